@@ -1,0 +1,196 @@
+"""What the learner asks of any environment, and of any view of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from flax import struct
+from jax import Array
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from ocued_kit.errors import KitError, unknown
+from ocued_kit.registry import Registry
+from ocued_kit.settings import Settings, explain
+
+Size = tuple[int, int]  # Height and width.
+
+
+class Outcome(struct.PyTreeNode):
+    """What one step led to."""
+
+    reward: Array  # float[]: the team's clean reward, the only one that is ever reported.
+    shaped: Array  # float[agent]: hints, for learning only.
+    done: Array  # bool[]: the episode is over.
+    truncated: Array  # bool[]: it is over only because time ran out.
+
+
+@dataclass(frozen=True)
+class View(ABC):
+    """How a policy sees a state, and what its actions mean. It belongs to the policy."""
+
+    shows_clock: ClassVar[bool] = False  # If not, learning bootstraps at the time limit.
+    fixed_size: ClassVar[bool] = False  # Whether an observation's shape depends on the level's.
+
+    def prepare(self, level: Any) -> Any:
+        """The context: whatever is fixed for a level and too costly to work out at every step."""
+        return None
+
+    @abstractmethod
+    def observe(self, context: Any, state: Any, seat: Array) -> Any:
+        """What the agent in `seat` sees."""
+
+    def legal(self, context: Any, state: Any, seat: Array) -> Array | None:
+        """bool[action]: the actions that the policy may choose, or None for all of them."""
+        return None
+
+    def to_env_action(self, state: Any, seat: Array, action: Array) -> Array:
+        """The environment's action for the policy's `action`."""
+        return action
+
+
+@dataclass(frozen=True)
+class Environment(ABC):
+    """Rules, and a supply of levels. A subclass's fields are its `env.*` settings.
+
+    Only the three abstract methods are needed to train. The others add named levels, a
+    scripted partner and pictures.
+    """
+
+    time_limit: int = 400
+
+    agents: ClassVar[int]
+    actions: ClassVar[int]
+    stay_action: ClassVar[int] = 0
+    solved_above: ClassVar[float] = 0.0  # An episode with a higher return counts as solved.
+
+    def __post_init__(self) -> None:
+        if self.time_limit < 1:
+            raise KitError(f"time_limit must be 1 or more, not {self.time_limit}.")
+
+    @abstractmethod
+    def reset(self, key: Array, level: Any) -> Any:
+        """The first state of an episode on `level`."""
+
+    @abstractmethod
+    def step(self, key: Array, state: Any, actions: Array) -> tuple[Any, Outcome]:
+        """Take `actions`, int[agent]. It never resets, and never changes the level."""
+
+    @abstractmethod
+    def random_level(self, key: Array) -> Any:
+        """A fresh level to train on."""
+
+    def level_sets(self) -> Mapping[str, Mapping[str, Any]]:
+        """Fixed sets of named levels. Training logs returns on `validation` and on `test`."""
+        return {}
+
+    def read_level(self, source: str | Path) -> Any:
+        """The level that a name, a file or a text stands for."""
+        raise unknown("set of levels", str(source), self.level_sets())
+
+    def write_level(self, level: Any) -> str:
+        """Text that `read_level` turns back into `level`."""
+        raise KitError(f"{type(self).__name__} has no write_level, so it cannot store levels.")
+
+    def is_test_level(self, level: Any) -> bool:
+        """Whether training on `level` would spoil the test."""
+        return False
+
+    def generated_size(self) -> Size:
+        """The size of a `random_level`."""
+        return (1, 1)
+
+    def size_of(self, level: Any) -> Size:
+        """The size to which `level` is padded when any size will do."""
+        return (1, 1)
+
+    def fit(self, level: Any, size: Size) -> Any:
+        """The same level to play, held in arrays of `size`."""
+        return level
+
+    def scripted(self) -> "Player":
+        """A hand-written player."""
+        raise KitError(f"{type(self).__name__} has no scripted player.")
+
+    def draw(self, states: Sequence[Any], captions: Sequence[str], tile: int) -> Any:
+        """A Pillow image of `states` side by side, at `tile` pixels a cell."""
+        raise KitError(f"{type(self).__name__} cannot draw itself.")
+
+
+class Sight(struct.PyTreeNode):
+    """What a player is shown at one step. Arrays begin `[env, agent]`."""
+
+    own: Any  # The observation of each agent that it plays.
+    first: Array  # bool: an episode starts here, so memory must be cleared.
+    legal: Array | None = None  # bool[..., action]
+    other: Any = None  # The other agent's observation, for a centralised critic alone.
+
+
+class Decision(struct.PyTreeNode):
+    """A player's answer, each `[env, agent]`. Only a learner gives more than the action."""
+
+    action: Array
+    log_prob: Array | None = None
+    value: Array | None = None
+
+
+class Player(struct.PyTreeNode):
+    """Anything that can fill a seat: a trained policy, a script, a coin."""
+
+    view: View = struct.field(pytree_node=False)
+
+    @property
+    def sees_other(self) -> bool:
+        """Whether, when learning, it needs `Sight.other`."""
+        return False
+
+    def blank_memory(self, shape: tuple[int, ...]) -> Any:
+        """The memory of `shape` = (env, agent) agents who have seen nothing yet."""
+        return None
+
+    def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        """Choose actions, and return the new memory with them."""
+        raise NotImplementedError
+
+
+ENVIRONMENTS: Registry[type[Environment]] = Registry("environment")
+VIEWS: Registry[type[View]] = Registry("view")
+
+
+class EnvSettings(Settings):
+    """The `env.*` settings: a registered name, and any fields of that environment's class."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "kitchen"
+
+    def build(self) -> Environment:
+        """The environment itself."""
+        kind = ENVIRONMENTS[self.name]
+        keys = [f"env.{field.name}" for field in fields(kind)]
+        options = self.model_extra or {}
+        for key in options:
+            if f"env.{key}" not in keys:
+                raise unknown("setting", f"env.{key}", keys)
+        try:
+            return TypeAdapter(kind).validate_python(options)
+        except ValidationError as error:
+            raise explain(error, keys, prefix="env.") from None
+
+    def spelled_out(self) -> "EnvSettings":
+        """With every default written down, so that equal environments have equal settings."""
+        return EnvSettings(name=self.name, **asdict(self.build()))
+
+
+def stack(levels: Sequence[Any]) -> Any:
+    """Levels of one size as a single level with a leading axis, ready for `vmap`."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *levels)
+
+
+def unstack(batch: Any) -> list[Any]:
+    """The levels or states along the leading axis of `batch`."""
+    leaves, structure = jax.tree.flatten(jax.device_get(batch))
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]

@@ -1,0 +1,103 @@
+"""The kitchen as an environment: its rules, joined to its levels, script and pictures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome, Player, Size
+from ocued_kit.envs.kitchen import named, rules
+from ocued_kit.envs.kitchen.codes import SOUP_REWARD, STAY
+from ocued_kit.envs.kitchen.generators import GENERATORS, check_size
+from ocued_kit.envs.kitchen.grid_view import GridView
+from ocued_kit.envs.kitchen.level import Level, standard_size
+from ocued_kit.envs.kitchen.rules import State
+from ocued_kit.envs.kitchen.scripted import ScriptedChef
+from ocued_kit.errors import unknown
+
+
+@ENVIRONMENTS.register("kitchen")
+@dataclass(frozen=True)
+class Kitchen(Environment):
+    """Two chefs make onion soup. The generator and size apply to `random_level` alone."""
+
+    generator: str = "paper"
+    height: int = 6
+    width: int = 9
+
+    agents = 2
+    actions = 6
+    stay_action = STAY
+    solved_above = SOUP_REWARD
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_size(self.height, self.width)
+        if self.generator not in GENERATORS:
+            raise unknown("generator", self.generator, GENERATORS)
+
+    def reset(self, key: Array, level: Level) -> State:
+        return rules.start(level, jax.random.randint(key, (2,), 0, 4), self.time_limit)
+
+    @partial(jax.jit, static_argnums=0)
+    def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
+        """Take `actions`, int[2]. The rules hold no chance, so `key` goes unused."""
+        actions, held = jnp.asarray(actions, jnp.int32), state.holding
+        state = rules.move(state, actions)
+        state, reward_0, shaped_0 = rules.interact(state, 0, actions[0], other_held=held[1])
+        state, reward_1, shaped_1 = rules.interact(state, 1, actions[1], other_held=held[0])
+        state = rules.cook(state)
+        done = state.steps_left <= 0
+        return state, Outcome(reward_0 + reward_1, jnp.stack([shaped_0, shaped_1]), done, done)
+
+    @partial(jax.jit, static_argnums=0)
+    def observe(self, state: State) -> Array:
+        """The grid view of both chefs, uint8[2, height, width, 26]."""
+        return jax.vmap(GridView().observe, (None, None, 0))(None, state, jnp.arange(2))
+
+    def random_level(self, key: Array) -> Level:
+        """A level from the generator, drawn again in the rare case that it is a test kitchen."""
+        generate = partial(GENERATORS[self.generator], height=self.height, width=self.width)
+
+        def draw(carry: tuple[Any, Level, Any]) -> tuple[Any, Level, Any]:
+            level = generate(jax.random.fold_in(key, carry[0]))
+            return carry[0] + 1, level, named.is_test_kitchen(level)
+
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(generate, key))
+        return jax.lax.while_loop(lambda carry: carry[2], draw, (0, blank, True))[1]
+
+    def level_sets(self) -> Mapping[str, Mapping[str, Level]]:
+        return {"validation": named.validation_levels(), "test": named.test_levels()}
+
+    def read_level(self, source: str | Path) -> Level:
+        is_text = isinstance(source, str) and len(source.splitlines()) != 1
+        return Level.from_text(str(source)) if is_text else named.load_level(source)
+
+    def write_level(self, level: Level) -> str:
+        return level.to_text()
+
+    def is_test_level(self, level: Level) -> bool:
+        return bool(named.is_test_kitchen(jax.device_get(level)))
+
+    def generated_size(self) -> Size:
+        return self.height, self.width
+
+    def size_of(self, level: Level) -> Size:
+        return standard_size(level)
+
+    def fit(self, level: Level, size: Size) -> Level:
+        return level.padded(*size)
+
+    def scripted(self) -> Player:
+        return ScriptedChef()
+
+    def draw(self, states: Sequence[State], captions: Sequence[str], tile: int) -> Any:
+        from ocued_kit.envs.kitchen.drawing import draw
+
+        return draw(states, captions, tile=tile)

@@ -1,0 +1,77 @@
+"""Overcooked-AI's `.layout` files: a Python dict that is read as a literal and never run."""
+
+import ast
+import re
+from typing import Any
+
+from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, SOUP_REWARD
+from ocued_kit.errors import KitError
+
+OPENING = re.compile(r"^\s*\{", re.MULTILINE)
+ONION_SOUP = ["onion"] * FULL
+
+# Keys that change the game, each with what it changes and the value that matches our rules.
+RULE_KEYS: dict[str, tuple[str, Any]] = {
+    "cook_time": ("other cooking times", COOKING_TIME),
+    "recipe_times": ("other cooking times", [COOKING_TIME]),
+    "onion_time": ("other cooking times", None),
+    "delivery_reward": ("other soup values", SOUP_REWARD),
+    "recipe_values": ("other soup values", [SOUP_REWARD]),
+    "onion_value": ("other soup values", None),
+    "tomato_time": ("tomatoes", None),
+    "tomato_value": ("tomatoes", None),
+    "num_items_for_soup": ("other recipes", FULL),
+    "max_num_ingredients": ("other recipes", FULL),
+    "start_bonus_orders": ("bonus orders", None),
+    "start_state": ("a given start state", None),
+}
+ORDER_KEYS = ("start_all_orders", "start_order_list")
+# Shaping is a setting of training here, and a bonus means nothing without bonus orders.
+IGNORED_KEYS = ("grid", "layout_name", "rew_shaping_params", "order_bonus")
+
+
+def is_layout(source: str) -> bool:
+    """Whether `source` is a layout file, and not a bare grid."""
+    return OPENING.search(source) is not None
+
+
+def grid_of(source: str) -> str:
+    """The grid of a layout, unless the layout needs a feature that the kitchen lacks."""
+    layout = _read_literal(source)
+    lacking: dict[str, list[str]] = {}
+    for key, value in layout.items():
+        if feature := _lacking_feature(key, value):
+            lacking.setdefault(feature, []).append(key)
+    if lacking:
+        features = "; ".join(f"{name} ({', '.join(keys)})" for name, keys in lacking.items())
+        raise KitError(f"This layout needs what the kitchen does not support: {features}.")
+    return layout["grid"]
+
+
+def _read_literal(source: str) -> dict[str, Any]:
+    opening = OPENING.search(source)
+    start = opening.end() - 1 if opening else 0
+    try:
+        layout = ast.literal_eval(source[start : source.rfind("}") + 1 or None])
+    except SyntaxError as error:
+        line = source.count("\n", 0, start) + (error.lineno or 1)
+        raise KitError(f"Line {line} of the layout cannot be read: {error.msg}.") from None
+    except (ValueError, TypeError, MemoryError, RecursionError):
+        raise KitError("A layout may hold plain values only. Code in it is never run.") from None
+    if isinstance(layout, dict):
+        layout = {str(key).lower(): value for key, value in layout.items()}
+        if isinstance(layout.get("grid"), str):
+            return layout
+    raise KitError('A layout needs a "grid" that holds the level as text.')
+
+
+def _lacking_feature(key: str, value: Any) -> str | None:
+    if key in IGNORED_KEYS or value is None or value == []:
+        return None
+    if key in ORDER_KEYS:
+        orders = value if isinstance(value, list) else [value]
+        if all(order in ({"ingredients": ONION_SOUP}, "onion", "any") for order in orders):
+            return None
+        return "tomatoes" if "tomato" in str(value) else "other recipes"
+    feature, ours = RULE_KEYS.get(key, ("unknown keys", None))
+    return None if value == ours else feature

@@ -1,0 +1,86 @@
+"""A level: where the counters, the stations and the chefs are at the start."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from ocued_kit.envs.contract import Size
+from ocued_kit.envs.kitchen import text
+from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE
+from ocued_kit.errors import KitError
+
+# Levels are padded to one of these for play, so that a new level seldom recompiles.
+SIZES = ((6, 9), (10, 14), (16, 16), (MAX_SIDE, MAX_SIDE))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class Level:
+    """A kitchen as a value: it can be compared, hashed, stacked and passed through `jit`."""
+
+    cells: Array  # int8[height, width]: FLOOR, COUNTER or a station.
+    chefs: Array  # int32[seat, 2]: the row and column where each chef starts.
+
+    @classmethod
+    def from_text(cls, source: str) -> "Level":
+        """Read either alphabet, or the text of an Overcooked-AI `.layout` file."""
+        return cls(*jax.device_put(text.parse(source)))
+
+    def to_text(self) -> str:
+        """The level in the OGC alphabet."""
+        return text.write(np.asarray(self.cells), np.asarray(self.chefs))
+
+    def replace(self, **changes: Any) -> "Level":
+        """A copy with other `cells` or `chefs`."""
+        return replace(self, **changes)
+
+    @property
+    def size(self) -> Size:
+        """Height and width."""
+        return self.cells.shape[-2], self.cells.shape[-1]
+
+    def padded(self, height: int, width: int) -> "Level":
+        """Add or drop spare counters on the right and below, which changes nothing in play."""
+        rows, columns = needed_size(self)
+        if rows > height or columns > width:
+            raise KitError(f"A level of {rows} by {columns} does not fit {height} by {width}.")
+        cells = np.full((height, width), COUNTER, np.int8)
+        cells[:rows, :columns] = np.asarray(self.cells)[:rows, :columns]
+        return self.replace(cells=jax.device_put(cells))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Level) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[Any, ...]:
+        cells, chefs = np.asarray(self.cells, np.int8), np.asarray(self.chefs, np.int32)
+        return cells.shape, cells.tobytes(), chefs.tobytes()
+
+    def __repr__(self) -> str:
+        if isinstance(self.cells, jax.core.Tracer) or np.ndim(self.cells) != 2:
+            return f"Level(cells of shape {np.shape(self.cells)})"
+        return self.to_text()
+
+    def _repr_png_(self) -> bytes:
+        from ocued_kit.envs.kitchen.drawing import draw
+
+        return draw(self)._repr_png_()
+
+
+def needed_size(level: Level) -> Size:
+    """The size of `level` without its padding."""
+    cells = np.asarray(level.cells)
+    border = np.argwhere(cells == FLOOR) + 1
+    rows, columns = np.concatenate([border, np.argwhere(cells != COUNTER)]).max(0) + 1
+    return int(rows), int(columns)
+
+
+def standard_size(level: Level) -> Size:
+    """The smallest of `SIZES` that holds `level`."""
+    rows, columns = needed_size(level)
+    return next(size for size in SIZES if rows <= size[0] and columns <= size[1])

@@ -1,0 +1,79 @@
+"""Levels known by name: the five test kitchens and the validation set."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ocued_kit.envs.kitchen.codes import COUNTER
+from ocued_kit.envs.kitchen.level import Level
+from ocued_kit.envs.kitchen.text import MAX_TEXT
+from ocued_kit.errors import about, unknown
+from ocued_kit.files import read_text
+
+# What OGC calls each test kitchen, between "Overcooked-" and the size.
+OGC_NAMES = {
+    "CrampedRoom": "cramped_room",
+    "AsymmAdvantages": "asymm_advantages",
+    "CoordRing": "coord_ring",
+    "ForcedCoord": "forced_coord",
+    "CounterCircuit": "counter_circuit",
+}
+CROPPED = ("CrampedRoom", "CoordRing", "ForcedCoord")
+
+
+@cache
+def _stored(name: str) -> dict[str, Level]:
+    texts = tomllib.loads((files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))
+    with jax.ensure_compile_time_eval():  # The first call may come from inside `jit`.
+        return {name: Level.from_text(text) for name, text in texts.items()}
+
+
+def test_levels() -> dict[str, Level]:
+    """The five test kitchens at 6 by 9. Report on them; never train or tune on them."""
+    return dict(_stored("test_levels"))
+
+
+def validation_levels() -> dict[str, Level]:
+    """128 fixed, solvable, generated kitchens, for choosing settings and checkpoints."""
+    return dict(_stored("validation_levels"))
+
+
+def load_level(source: str | Path) -> Level:
+    """The level with this name, or in this file (level text or `.layout`)."""
+    named = test_levels()
+    for theirs, ours in OGC_NAMES.items():
+        named[f"Overcooked-{theirs}6_9"] = named[ours]
+        if theirs in CROPPED:
+            named[f"Overcooked-{theirs}5_5"] = named[ours].padded(5, 5)
+    path = Path(source).expanduser()
+    if isinstance(source, str) and not path.is_file() and not re.search(r"[./\\]", source):
+        for name, level in (named | validation_levels()).items():
+            if name.lower() == source.strip().lower():
+                return level
+        raise unknown("level", source, named, "It is not a file either.")
+    with about(source):
+        return Level.from_text(read_text(path, MAX_TEXT))
+
+
+def is_test_kitchen(level: Level) -> Array:
+    """Whether `level` is a test kitchen, however shifted, turned or mirrored, and chefs aside."""
+    signatures = [_signature(np.asarray(known.cells)) for known in test_levels().values()]
+    return jnp.any(_signature(level.cells) == np.array(signatures))
+
+
+def _signature(cells: Any) -> Any:
+    """A hash of what every two cells hold and how far apart they are, which no turn changes."""
+    row, column = np.indices(cells.shape).reshape(2, -1)
+    apart = ((row[:, None] - row) ** 2 + (column[:, None] - column) ** 2).astype(np.uint32)
+    kind = cells.ravel().astype(np.uint32)
+    pair = (apart * 64 + kind[:, None] * 8 + kind + 1) * np.uint32(0x9E3779B1)
+    pair = (pair ^ (pair >> 15)) * np.uint32(0x85EBCA6B)
+    return (pair * ((kind[:, None] != COUNTER) & (kind != COUNTER))).sum(dtype=np.uint32)

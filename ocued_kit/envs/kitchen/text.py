@@ -1,0 +1,132 @@
+"""Levels as text, in the alphabets of OGC and of Overcooked-AI."""
+
+import unicodedata
+from collections import Counter
+
+import numpy as np
+
+from ocued_kit.envs.kitchen import layout_file
+from ocued_kit.envs.kitchen.codes import FLOOR, MAX_SIDE, STATIONS
+from ocued_kit.errors import KitError
+
+# Each letter's place is its cell's code.
+OGC = " WOBPX"
+OVERCOOKED_AI = " XODPS"
+CHEFS = "A12"
+SYMBOLS = set(OGC + OVERCOOKED_AI + CHEFS + ".")
+MAX_TEXT = 100_000
+
+
+def write(cells: np.ndarray, chefs: np.ndarray) -> str:
+    """OGC text. Chefs are numbered only where `A` would put them in the wrong seats."""
+    letters = np.array(list(OGC))[cells]
+    in_reading_order = tuple(chefs[0]) < tuple(chefs[1])
+    letters[chefs[:, 0], chefs[:, 1]] = ["A", "A"] if in_reading_order else ["1", "2"]
+    return "\n".join("".join(row) for row in letters)
+
+
+def parse(source: str) -> tuple[np.ndarray, np.ndarray]:
+    """The cells and the chefs of a well-formed level. Messages count rows and columns from 1."""
+    if len(source) > MAX_TEXT:
+        raise KitError(f"The text is longer than the limit of {MAX_TEXT:,} characters.")
+    # Web pages bring no-break spaces and invisible marks along with the letters.
+    source = unicodedata.normalize("NFKC", source)
+    source = "".join(letter for letter in source if unicodedata.category(letter) != "Cf")
+    if layout_file.is_layout(source):
+        source = layout_file.grid_of(source)
+    rows = _rows(source.upper())
+    alphabet = OGC if any("W" in row or "B" in row for row in rows) else OVERCOOKED_AI
+    _check_symbols(rows, alphabet)
+    _check_outline(rows)
+    cells = np.array([[max(alphabet.find(letter), FLOOR) for letter in row] for row in rows])
+    chefs = _seat_chefs(rows)
+    missing = [f"{name} ({alphabet[code]})" for code, name in STATIONS.items() if code not in cells]
+    if missing:
+        raise KitError(f"The level has no {' and no '.join(missing)}.")
+    return cells.astype(np.int8), chefs
+
+
+def _rows(source: str) -> list[str]:
+    """The rows of the grid, less indentation, empty lines, and any title or note around it."""
+    lines = [line for line in source.splitlines() if line.strip()]
+    if not lines:
+        raise KitError("The level is empty.")
+    spelled = [line for line in lines if set(line.strip()) <= SYMBOLS] or lines
+    width = _most_common([len(line.strip()) for line in spelled])
+    grid = [index for index, line in enumerate(lines) if _is_row(line.strip(), width)]
+    if grid:
+        lines = lines[grid[0] : grid[-1] + 1]
+    longest = max(len(line.strip()) for line in lines)
+    if max(len(lines), longest) > MAX_SIDE:
+        raise KitError(
+            f"The level is {len(lines)} by {longest}; the limit is {MAX_SIDE} by {MAX_SIDE}."
+        )
+    # A short row keeps the spaces at its ends: they are floor, and so a gap in the border.
+    indent = _most_common([len(line) - len(line.lstrip()) for line in lines])
+    in_place = [line[indent : indent + width] for line in lines]
+    return [
+        kept if kept.strip() == line.strip() else line.strip()
+        for line, kept in zip(lines, in_place, strict=True)
+    ]
+
+
+def _most_common(numbers: list[int]) -> int:
+    return Counter(numbers).most_common(1)[0][0]
+
+
+def _is_row(line: str, width: int) -> bool:
+    """Whether a line is meant as a row. One with a slip in it is, so that the slip is reported."""
+    strangers = sum(letter not in SYMBOLS for letter in line)
+    counters = line.count("W") + line.count("X")
+    if strangers == 0 and len(line) == width:
+        return any(letter.isalpha() for letter in line)
+    return counters >= 2 and strangers < counters
+
+
+def _mistake(row: int, column: int, cause: str) -> KitError:
+    return KitError(f"Row {row + 1}, column {column + 1}: {cause}")
+
+
+def _check_symbols(rows: list[str], alphabet: str) -> None:
+    names = ["counter", *STATIONS.values()]
+    legend = ", ".join(f"{letter} {name}" for letter, name in zip(alphabet[1:], names, strict=True))
+    for r, row in enumerate(rows):
+        for c, letter in enumerate(row):
+            if letter == "T":
+                raise _mistake(r, c, "tomatoes (T) are not supported; soups are made of onions.")
+            if letter in "3456789":
+                raise _mistake(r, c, f"chef {letter} is not supported; a level has two chefs.")
+            if letter not in alphabet + CHEFS + ".":
+                cause = "belongs to the other alphabet" if letter in SYMBOLS else "is not a symbol"
+                raise _mistake(
+                    r, c, f"{letter!r} {cause}. Use {legend}, A chef, and a space or dot for floor."
+                )
+
+
+def _check_outline(rows: list[str]) -> None:
+    width = _most_common([len(row) for row in rows])
+    for r, row in enumerate(rows):
+        if len(row) != width:
+            cause = f"this row has {len(row)} cells where others have {width}."
+            if len(row) < width:
+                cause += " Close the border, or if pasting lost some spaces, write floor as dots."
+            raise _mistake(r, min(len(row), width), cause)
+    for r, row in enumerate(rows):
+        for c, letter in enumerate(row):
+            if letter in " ." + CHEFS and (r in (0, len(rows) - 1) or c in (0, width - 1)):
+                raise _mistake(r, c, "the border is open. It needs a counter or a station here.")
+
+
+def _seat_chefs(rows: list[str]) -> np.ndarray:
+    found = [(r, c) for r, row in enumerate(rows) for c, x in enumerate(row) if x in CHEFS]
+    if len(found) > 2:
+        raise _mistake(*found[2], "a third chef is not supported; a level has two chefs.")
+    if len(found) < 2:
+        raise KitError(
+            f"The level has {'one chef' if found else 'no chef'}, which is not supported. "
+            "Mark two chefs, with A and A or with 1 and 2."
+        )
+    first, second = (rows[r][c] for r, c in found)
+    if first == second != "A":
+        raise _mistake(*found[1], f"chef {second} appears twice.")
+    return np.array(found[::-1] if first == "2" or second == "1" else found, np.int32)

@@ -1,0 +1,70 @@
+"""From the ways in which users name levels to levels that every player's view can hold."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from ocued_kit.envs.contract import Environment, Size, unstack
+from ocued_kit.errors import KitError, about
+from ocued_kit.models.policy import Policy
+
+
+def named_levels(env: Environment, levels: Any) -> dict[str, Any]:
+    """Levels by name, from a level, name, set's name, file or text, or a list or dict of these."""
+    named: dict[str, Any] = {}
+    if isinstance(levels, Mapping):
+        for name, source in levels.items():
+            with about(name):
+                found = named_levels(env, source)
+            for inner, level in found.items():
+                named[str(name) if len(found) == 1 else f"{name}/{inner}"] = level
+    else:
+        for source in levels if isinstance(levels, list | tuple) else [levels]:
+            for name, level in _expand(env, source):
+                if name is None or named.get(name, level) != level:
+                    name = f"{name or 'level'}-{len(named)}"
+                named[name] = level
+    if not named:
+        raise KitError("No levels were given.")
+    return named
+
+
+def _expand(env: Environment, source: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(source, str) and source.lower() in env.level_sets():
+        return list(env.level_sets()[source.lower()].items())
+    if isinstance(source, str | Path):
+        is_text = len(str(source).splitlines()) > 1
+        return [(None if is_text else Path(source).stem, env.read_level(source))]
+    one = jax.eval_shape(lambda: env.random_level(jax.random.key(0)))
+    if jax.tree.structure(source) != jax.tree.structure(one):
+        raise KitError(
+            f"A {type(source).__name__} is not a level, or a level's name, file or text."
+        )
+    is_stack = jax.tree.leaves(source)[0].ndim > jax.tree.leaves(one)[0].ndim
+    return [(None, level) for level in (unstack(source) if is_stack else [source])]
+
+
+def required_size(players: Iterable[object]) -> Size | None:
+    """The level size that the views of these policies demand, if any does."""
+    policies = [player for player in players if isinstance(player, Policy)]
+    sizes = {policy.env.generated_size() for policy in policies if policy.player.view.fixed_size}
+    if len(sizes) > 1:
+        shown = " and ".join(f"{height} by {width}" for height, width in sorted(sizes))
+        raise KitError(f"These policies cannot share a level: their views are fixed at {shown}.")
+    return sizes.pop() if sizes else None
+
+
+def fitted(env: Environment, levels: Mapping[str, Any], size: Size | None) -> dict[str, Any]:
+    """Each level padded to `size`, or with None to a standard size of its own."""
+    padded = {}
+    for name, level in levels.items():
+        try:
+            padded[name] = env.fit(level, size or env.size_of(level))
+        except KitError as error:
+            raise KitError(
+                f"{name} is too large for the policy's view. {error} The grid view is fixed at "
+                "the env.height and env.width of training; the route and local views take any size."
+            ) from None
+    return padded

@@ -1,0 +1,71 @@
+"""Who a policy can be paired with."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from ocued_kit.envs.contract import Decision, Environment, Player, Sight, View
+from ocued_kit.errors import KitError, unknown
+from ocued_kit.models.policy import Policy, load_policy
+
+Who = str | Path | Policy
+BASELINES = ("random", "stay", "scripted")
+SELF = "self"
+
+
+class NoView(View):
+    """For players who look at nothing."""
+
+    def observe(self, context: Any, state: Any, seat: Array) -> None:
+        return None
+
+
+class BlindPlayer(Player):
+    """Picks evenly from some of the environment's actions."""
+
+    choices: tuple[int, ...] = struct.field(pytree_node=False)
+
+    def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        return memory, Decision(jax.random.choice(key, jnp.array(self.choices), sight.first.shape))
+
+
+def resolve(who: Who, names: tuple[str, ...], role: str) -> str | Policy:
+    """One of `names`, or the policy that `who` is or points to."""
+    if isinstance(who, Policy):
+        return who
+    if not isinstance(who, str | Path):
+        raise KitError(f"The {role} must be a policy, a path or a name, not {type(who).__name__}.")
+    if isinstance(who, str) and who.lower() in names:
+        return who.lower()
+    if isinstance(who, str) and who.isidentifier() and not Path(who).exists():
+        raise unknown(role, who, names, "It is not a run folder or a policy file either.")
+    return load_policy(who)
+
+
+def resolve_partner(who: Who) -> str | Policy:
+    """`self`, the name of a baseline, or a policy."""
+    return resolve(who, (SELF, *BASELINES), "partner")
+
+
+def player_for(env: Environment, who: str | Policy) -> Player:
+    """The player that a resolved policy or baseline stands for."""
+    if isinstance(who, Policy):
+        if type(who.env) is not type(env):
+            raise KitError(f"A policy for the {who.card.env.name} cannot play this environment.")
+        return who.player
+    if who == "scripted":
+        return env.scripted()
+    return BlindPlayer(NoView(), (env.stay_action,) if who == "stay" else (*range(env.actions),))
+
+
+def partner_for(env: Environment, who: str | Policy) -> Player | None:
+    """Like `player_for`, with None for self-play."""
+    if who == SELF:
+        return None
+    if env.agents != 2:
+        raise KitError(f"A partner needs an environment of two agents, not {env.agents}.")
+    return player_for(env, who)

@@ -1,0 +1,133 @@
+"""A run's settings, and how a preset, a file and overrides combine into them."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ocued_kit.envs.contract import EnvSettings
+from ocued_kit.errors import KitError, about, unknown
+from ocued_kit.evaluation.crossplay import MAX_SEED
+from ocued_kit.files import read_text
+from ocued_kit.learning.advantages import RewardSettings
+from ocued_kit.learning.ppo import PPOSettings
+from ocued_kit.models.network import NetworkSettings
+from ocued_kit.settings import Settings
+from ocued_kit.tensor_file import check_format
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+RUN_FORMAT = 1
+MAX_CONFIG_BYTES = 10_000_000
+MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
+
+
+class Config(Settings):
+    """Everything that decides what a run does. docs/settings.md explains each key."""
+
+    curriculum: str = "dr"
+    view: str = "grid"
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    steps: int = Field(ge=1, le=MAX_STEPS)
+    fade_steps: int | None = Field(None, ge=1)
+    envs: int = Field(32, ge=1, le=65_536)
+    rollout_steps: int = Field(400, ge=1)
+    levels: tuple[str, ...] = ()
+    partner: str = "self"
+    init: str | None = None
+    evaluate_every: int = Field(ge=0)
+    checkpoint_every: int = Field(ge=1)
+    keep_checkpoints: int = Field(2, ge=1)
+    env: EnvSettings = EnvSettings()
+    network: NetworkSettings = NetworkSettings()
+    ppo: PPOSettings = PPOSettings()
+    reward: RewardSettings = RewardSettings()
+
+
+class RunRecord(Settings):
+    """The contents of a run's `config.json`."""
+
+    format: int = RUN_FORMAT
+    packages: dict[str, str]  # Versions, for the record.
+    config: Config
+    hashes: dict[str, str]  # Of the policies and the user's own code that the run rests on.
+
+    @classmethod
+    def read(cls, path: Path) -> "RunRecord":
+        """Read and check a `config.json`."""
+        with about(path):
+            try:
+                record = json.loads(read_text(path, MAX_CONFIG_BYTES))
+            except json.JSONDecodeError as error:
+                raise KitError(f"The file is not valid JSON: {error}.") from None
+            version = record.get("format") if isinstance(record, dict) else None
+            check_format("run configuration", version, RUN_FORMAT)
+            return cls.checked(record)
+
+
+def read_settings(source: str | Path) -> dict[str, Any]:
+    """The settings of a preset, a TOML file or a run's `config.json`, by dotted key."""
+    path = PRESETS.get(str(source).lower(), Path(source).expanduser())
+    if not path.suffix and not path.is_file():
+        raise unknown("preset", str(source), PRESETS, "It is not a settings file either.")
+    if path.suffix.lower() == ".json":
+        return _beside(path, dotted(RunRecord.read(path).config.model_dump()))
+    with about(path):
+        try:
+            values = dotted(tomllib.loads(read_text(path, MAX_CONFIG_BYTES)))
+        except tomllib.TOMLDecodeError as error:
+            raise KitError(f"The file is not valid TOML: {error}.") from None
+        if path == PRESETS["quick"]:
+            return values
+        base = str(values.pop("preset", "quick"))
+        if base.lower() not in PRESETS:
+            raise unknown("preset", base, PRESETS)
+    return override(read_settings(base), _beside(path, values))
+
+
+def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` with `changes` laid over them. Another environment drops the old one's settings."""
+    if changes.get("env.name", values.get("env.name")) != values.get("env.name"):
+        values = {key: value for key, value in values.items() if not key.startswith("env.")}
+    return {**values, **changes}
+
+
+def dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`{"ppo": {"epochs": 2}}` as `{"ppo.epochs": 2}`."""
+    flat = {}
+    for key, value in nested.items():
+        name = prefix + str(key).strip().lower()
+        flat |= dotted(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat
+
+
+def to_config(values: Mapping[str, Any]) -> Config:
+    """Check settings given by dotted key."""
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        group, _, name = key.partition(".")
+        if not name:
+            nested[key] = value
+        elif isinstance(nested.setdefault(group, {}), dict):
+            nested[group][name] = value
+        else:
+            raise unknown("setting", key, Config.dotted_keys())
+    env = nested.get("env", {})
+    env_keys = EnvSettings.checked(env).spelled_out().model_dump() if isinstance(env, dict) else {}
+    config = Config.checked(nested, also=[f"env.{key}" for key in env_keys])
+    return config.model_copy(update={"env": config.env.spelled_out()})
+
+
+def _beside(path: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """Files that a settings file names are looked for next to it."""
+
+    def locate(name: Any) -> Any:
+        if isinstance(name, list | tuple):
+            return [locate(item) for item in name]
+        is_name = isinstance(name, str) and name and len(name.splitlines()) == 1
+        return str(path.parent / name) if is_name and (path.parent / name).exists() else name
+
+    files = {key: locate(values[key]) for key in ("levels", "partner", "init") if key in values}
+    return values | files

@@ -1,0 +1,184 @@
+"""The run folder: claiming it, saving to it so that a kill loses nothing, and reading it back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pandas as pd
+
+from ocued_kit import tensor_file
+from ocued_kit.errors import KitError, about
+from ocued_kit.experiment.config import Config, RunRecord, dotted
+from ocued_kit.experiment.plan import Plan, policy_file
+from ocued_kit.files import PARTIAL, write_atomically
+from ocued_kit.models.policy import POLICY_FILE, Policy, load_policy
+from ocued_kit.runners.runner import CURRICULA, RunnerState
+from ocued_kit.version import __version__
+
+CONFIG_FILE, LOG_FILE, CHECKPOINTS, LOCK_FILE = "config.json", "logs.csv", "checkpoints", ".lock"
+CHECKPOINT_FORMAT = 1
+COUNTERS = ["round", "steps_learned", "steps_played"]
+# Settings that may differ when a run is taken up again.
+MAY_CHANGE = ("steps", "checkpoint_every", "keep_checkpoints")
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A run, finished or not."""
+
+    config: Config = field(repr=False)
+    logs: pd.DataFrame = field(repr=False)  # One row a round.
+    policy: Policy = field(repr=False)
+    folder: Path | None
+
+    @property
+    def finished(self) -> bool:
+        """Whether it has learned from all the steps that it was given."""
+        return self.policy.card.steps >= self.config.steps
+
+    def __repr__(self) -> str:
+        config = self.config
+        return (
+            f"Run({config.curriculum}, {config.view} view, seed {config.seed}, "
+            f"{self.policy.card.steps:,} of {config.steps:,} steps)"
+        )
+
+
+def load_run(folder: str | Path) -> Run:
+    """The run in `folder`, as of its last checkpoint."""
+    path = Path(folder).expanduser()
+    if not (path / CONFIG_FILE).is_file():
+        raise KitError(f"{path} is not a run folder: it has no {CONFIG_FILE}.")
+    config = RunRecord.read(path / CONFIG_FILE).config
+    with about(path):
+        CURRICULA[config.curriculum]  # A user's own one may not be registered yet.
+    return Run(config, _read_logs(path / LOG_FILE), load_policy(path), path)
+
+
+def log_frame(rows: list[Row]) -> pd.DataFrame:
+    """Rows as a table, counters first."""
+    metrics = sorted({key for row in rows for key in row} - set(COUNTERS))
+    return pd.DataFrame(rows, columns=COUNTERS + metrics)
+
+
+def _read_logs(path: Path) -> pd.DataFrame:
+    try:
+        logs = pd.read_csv(path, float_precision="round_trip")
+    except (OSError, ValueError) as error:
+        raise KitError(f"{path} cannot be read: {error}") from None
+    if list(logs.columns[: len(COUNTERS)]) != COUNTERS:
+        raise KitError(f"{path} is damaged: its columns must begin {','.join(COUNTERS)}.")
+    return logs
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """A folder that this process alone is writing a run to."""
+
+    path: Path
+    config: Config
+
+    def save(self, state: RunnerState, rows: list[Row], policy: Policy) -> None:
+        """The checkpoint goes last: whatever was written before a kill is then simply redone."""
+        write_atomically(self.path / LOG_FILE, log_frame(rows).to_csv(index=False).encode())
+        policy.save(self.path / POLICY_FILE)
+        path = self.path / CHECKPOINTS / f"round-{len(rows):07d}.safetensors"
+        header, arrays = {"round": len(rows)}, tensor_file.flatten(state)
+        tensor_file.save(path, "checkpoint", CHECKPOINT_FORMAT, header, arrays)
+        for old in self._checkpoints()[: -self.config.keep_checkpoints]:
+            old.unlink()
+
+    def restore(self, like: RunnerState) -> tuple[RunnerState, list[Row]] | None:
+        """The last checkpoint and the log rows up to it, or None if the run has yet to begin."""
+        checkpoints, log_file = self._checkpoints(), self.path / LOG_FILE
+        if not checkpoints:
+            if log_file.exists() and len(_read_logs(log_file)):
+                raise KitError(
+                    f"{self.path} holds a run without its checkpoints, so it cannot go on. "
+                    "Start from its policy with init, in another folder."
+                )
+            return None
+        try:
+            header, arrays = tensor_file.load(checkpoints[-1], "checkpoint", CHECKPOINT_FORMAT)
+            state = tensor_file.unflatten(arrays, like)
+        except KitError as error:
+            advice = " Delete it to go on from the one before." if len(checkpoints) > 1 else ""
+            raise KitError(f"{checkpoints[-1]}: {error}{advice}") from None
+        logs = _read_logs(log_file).head(header["round"])
+        if len(logs) < header["round"]:
+            raise KitError(f"{log_file} is damaged: it lacks rows up to round {header['round']}.")
+        return state, logs.to_dict("records")
+
+    def _checkpoints(self) -> list[Path]:
+        return sorted((self.path / CHECKPOINTS).glob("round-*.safetensors"))
+
+
+def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
+    """Refuse a folder that holds anything but this same run. Returns the config to go on with."""
+    if path is None or not (path / CONFIG_FILE).exists():
+        if path and path.is_file():
+            raise KitError(f"{path} is a file. A run needs a folder.")
+        for entry in path.glob("*") if path else ():
+            if not entry.name.startswith(".") and entry.suffix != PARTIAL:
+                raise KitError(f"{path} holds {entry.name} and is not a run. Use a new folder.")
+        return config.model_copy(update={"fade_steps": config.fade_steps or config.steps})
+
+    stored = RunRecord.read(path / CONFIG_FILE)
+    # A run keeps the schedule that it began with, so that extending it changes nothing before.
+    config = config.model_copy(update={"fade_steps": config.fade_steps or stored.config.fade_steps})
+    old, new, hashes = (
+        dotted(stored.config.model_dump()),
+        dotted(config.model_dump()),
+        plan.hashes(),
+    )
+    differences = [
+        "other levels" if key == "levels" else f"{key}={old.get(key)!r}, not {new.get(key)!r}"
+        for key in old | new
+        if key not in MAY_CHANGE and old.get(key) != new.get(key)
+    ] or [
+        f"other {key}"
+        for key in stored.hashes | hashes
+        if stored.hashes.get(key) != hashes.get(key)
+    ]
+    if differences:
+        raise KitError(
+            f"{path} holds another run, with {'; '.join(differences)}. "
+            "It is left as it is. Use a new folder."
+        )
+    if config.steps < stored.config.steps:
+        raise KitError(
+            f"{path} holds this run with more steps ({stored.config.steps:,}). "
+            "Ask for at least as many, or use a new folder."
+        )
+    return config
+
+
+@contextmanager
+def claim(path: Path, plan: Plan, config: Config) -> Iterator[RunFolder]:
+    """Lock `path` for this run. The system frees the lock when the process ends, killed or not."""
+    lock = filelock.FileLock(path / LOCK_FILE, timeout=0)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise KitError(
+            f"{path} holds a run in progress. Wait for it, or use a new folder."
+        ) from None
+    except OSError as error:
+        raise KitError(f"{path} cannot be written: {error.strerror}.") from None
+    try:
+        config = check_free(path, plan, config)
+        packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
+        record = RunRecord(packages=packages, config=config, hashes=plan.hashes())
+        write_atomically(path / CONFIG_FILE, record.model_dump_json(indent=2).encode() + b"\n")
+        for role, policy in plan.policies.items():
+            policy.save(path / policy_file(role))
+        yield RunFolder(path, config)
+    finally:
+        lock.release()

@@ -1,0 +1,126 @@
+"""From a user's request to a run that is checked and ready. Nothing here compiles or writes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, stack
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.levels import fitted, named_levels, required_size
+from ocued_kit.evaluation.partners import SELF, partner_for, player_for, resolve, resolve_partner
+from ocued_kit.experiment.config import Config, dotted, override, read_settings, to_config
+from ocued_kit.models.policy import Policy, PolicyCard
+from ocued_kit.runners.runner import CURRICULA, Runner
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run's config, with the policies and levels that it names loaded."""
+
+    config: Config  # Its levels are text, and its policies are the file names in `policies`.
+    policies: dict[str, Policy]  # By role: `init` and `partner`, where there are any.
+    given_levels: Any
+    card: PolicyCard
+
+    def hashes(self) -> dict[str, str]:
+        """What makes a run another run, although its settings are the same."""
+        config = self.config
+        hashes = {role: policy.fingerprint() for role, policy in self.policies.items()}
+        for registry, name in (
+            (CURRICULA, config.curriculum),
+            (VIEWS, config.view),
+            (ENVIRONMENTS, config.env.name),
+        ):
+            if source := registry.source_hash(name):
+                hashes[f"{registry.kind} code"] = source
+        return hashes
+
+    def runner(self, fade_steps: int) -> Runner:
+        """The curriculum, set up."""
+        config, env = self.config, self.config.env.build()
+        return CURRICULA[config.curriculum](
+            env=env,
+            player=player_for(env, self.policies.get("init", Policy(self.card, None))),
+            ppo=config.ppo,
+            reward=config.reward,
+            envs=config.envs,
+            rollout_steps=config.rollout_steps,
+            fade_steps=fade_steps,
+            given_levels=self.given_levels,
+            partner=partner_for(env, self.policies.get("partner", config.partner)),
+        )
+
+
+def policy_file(role: str) -> str:
+    """Where a run keeps its copy of the policy that it started from, or of its partner."""
+    return f"{role}.safetensors"
+
+
+def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
+    """Lay `changes` over a preset or file, load what they name, and check that it all fits."""
+    values = override(read_settings(source), changes)
+    levels, init = values.pop("levels", ()), values.pop("init", None)
+    partner = resolve_partner(values.pop("partner", SELF))
+    policies = {"partner": partner} if isinstance(partner, Policy) else {}
+    values["partner"] = partner
+    if init is not None:
+        start = resolve(init, (), "policy to start from")
+        assert isinstance(start, Policy)
+        policies["init"] = start
+        values |= _inherited(start, changes)
+    config = to_config(values | {role: policy_file(role) for role in policies})
+    env = config.env.build()
+    _check_sizes(config, env)
+
+    card = PolicyCard(
+        env=config.env,
+        view=config.view,
+        network=config.network,
+        view_hash=VIEWS.source_hash(config.view),
+    )
+    size = required_size([Policy(card, None), *policies.values()])
+    saw_test_levels = "init" in policies and policies["init"].card.saw_test_levels
+    given = None
+    if "levels" in changes or levels:
+        named = named_levels(env, levels)
+        saw_test_levels |= any(env.is_test_level(level) for level in named.values())
+        size = size or max(env.size_of(level) for level in named.values())
+        given = stack(list(fitted(env, named, size).values()))
+        config = config.model_copy(update={"levels": tuple(map(env.write_level, named.values()))})
+    elif size not in (None, env.generated_size()):
+        raise KitError(
+            f"The partner's view is fixed at {size}. Set env.height and env.width to it."
+        )
+
+    plan = Plan(
+        config, policies, given, card.model_copy(update={"saw_test_levels": saw_test_levels})
+    )
+    plan.runner(config.steps)  # Whatever is wrong with the curriculum or the partner shows now.
+    return plan
+
+
+def _inherited(start: Policy, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The view and the network come with the weights."""
+    inherited = dotted(start.card.model_dump(include={"view", "network"}, mode="json"))
+    for key, value in inherited.items():
+        asked = changes.get(key, value)
+        if (list(asked) if isinstance(asked, tuple) else asked) != value:
+            raise KitError(f"The policy to start from has {key}={value!r}, so not {asked!r}.")
+    return inherited
+
+
+def _check_sizes(config: Config, env: Environment) -> None:
+    envs, minibatches = config.envs, config.ppo.minibatches
+    if envs % minibatches:
+        raise KitError(
+            f"envs ({envs}) must be divisible by ppo.minibatches ({minibatches}), because a "
+            f"minibatch holds whole envs. Try envs={envs + minibatches - envs % minibatches}."
+        )
+    if env.time_limit % config.rollout_steps:
+        raise KitError(
+            f"env.time_limit ({env.time_limit}) must be divisible by rollout_steps "
+            f"({config.rollout_steps}), because a round plays whole episodes."
+        )
+    if config.network.critic == "mappo" and env.agents != 2:
+        raise KitError(f"network.critic=mappo needs two agents, not {env.agents}. Use ippo.")

@@ -1,0 +1,31 @@
+"""Reading users' text files, and writing files so that a crash never leaves half of one."""
+
+import os
+from pathlib import Path
+
+from ocued_kit.errors import KitError
+
+PARTIAL = ".partial"  # Ends the name of a file that is still being written.
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes."""
+    try:
+        if path.stat().st_size > limit:
+            raise KitError(f"The file is larger than the limit of {limit:,} bytes.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise KitError("The file is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise KitError(f"{error.strerror}.") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path` in one step: a reader finds the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + PARTIAL)
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)

@@ -1,0 +1,1 @@
+"""The one learner: rollout, advantages and PPO. It knows no environment and no curriculum."""

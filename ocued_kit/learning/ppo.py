@@ -1,0 +1,124 @@
+"""Proximal policy optimisation. Whether it is IPPO or MAPPO is up to the network's critic."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jax import Array
+from pydantic import Field
+
+from ocued_kit.learning.advantages import fade
+from ocued_kit.learning.rollout import Experience
+from ocued_kit.models.player import NetworkPlayer, chosen
+from ocued_kit.settings import Settings
+
+Metrics = dict[str, Array]
+ADAM = optax.scale_by_adam(eps=1e-5)
+
+
+class PPOSettings(Settings):
+    """The `ppo.*` settings. The defaults are the paper's."""
+
+    epochs: int = Field(8, ge=1)
+    minibatches: int = Field(4, ge=1)
+    learning_rate: float = Field(3e-4, gt=0)
+    learning_rate_fade: float = Field(1.0, ge=0)  # The share of it that is left once faded.
+    entropy: float = Field(0.01, ge=0)
+    entropy_fade: float = Field(1.0, ge=0)
+    discount: float = Field(0.999, ge=0, le=1)
+    gae_lambda: float = Field(0.98, ge=0, le=1)
+    clip: float = Field(0.2, gt=0)
+    clip_value: bool = True
+    value_weight: float = Field(0.5, ge=0)
+    max_grad_norm: float = Field(0.5, gt=0)
+
+
+class Student(struct.PyTreeNode):
+    """A player that is learning."""
+
+    player: NetworkPlayer
+    optimiser: Any
+    steps: Array  # uint32[]: environment steps learned from. A step of two agents is one step.
+
+    @classmethod
+    def create(cls, player: NetworkPlayer) -> "Student":
+        """A student who starts from this player's weights."""
+        return cls(player, ADAM.init(player.params), jnp.zeros((), jnp.uint32))
+
+
+def ppo_loss(
+    player: NetworkPlayer,
+    batch: Experience,
+    advantage: Array,
+    ppo: PPOSettings,
+    entropy_weight: Any,
+) -> tuple[Array, Metrics]:
+    """The clipped objective on one minibatch."""
+    _, log_probs, value = player.replay(batch.memory, batch.sight)
+    target = batch.value + advantage
+    advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+
+    log_ratio = chosen(log_probs, batch.action) - batch.log_prob
+    ratio = jnp.exp(log_ratio)
+    near_ratio = jnp.clip(ratio, 1 - ppo.clip, 1 + ppo.clip)
+    policy_loss = -jnp.minimum(ratio * advantage, near_ratio * advantage).mean()
+
+    error = (value - target) ** 2
+    if ppo.clip_value:
+        near_value = batch.value + jnp.clip(value - batch.value, -ppo.clip, ppo.clip)
+        error = jnp.maximum(error, (near_value - target) ** 2)
+    value_loss = 0.5 * error.mean()
+
+    entropy = -jnp.sum(jnp.exp(log_probs) * log_probs, axis=-1).mean()
+    loss = policy_loss + ppo.value_weight * value_loss - entropy_weight * entropy
+    kl = jnp.mean(ratio - 1 - log_ratio)
+    return loss, {"loss": loss, "value_loss": value_loss, "entropy": entropy, "kl": kl}
+
+
+def ppo_update(
+    key: Array,
+    student: Student,
+    experience: Experience,
+    advantage: Array,
+    ppo: PPOSettings,
+    progress: Array | float,
+) -> tuple[Student, Metrics]:
+    """Several passes over `experience`, in minibatches that hold whole envs."""
+    time, envs = advantage.shape[:2]
+    rate = ppo.learning_rate * fade(1.0, ppo.learning_rate_fade, progress)
+    entropy_weight = ppo.entropy * fade(1.0, ppo.entropy_fade, progress)
+
+    def descend(student: Student, picked: Array) -> tuple[Student, Metrics]:
+        batch = pick_envs(experience, picked)
+        gradient, metrics = jax.grad(ppo_loss, has_aux=True)(
+            student.player, batch, advantage[:, picked], ppo, entropy_weight
+        )
+        change, optimiser = ADAM.update(clip(gradient.params, ppo.max_grad_norm), student.optimiser)
+        params = jax.tree.map(lambda old, step: old - rate * step, student.player.params, change)
+        player = student.player.replace(params=params)
+        return student.replace(player=player, optimiser=optimiser), metrics
+
+    orders = jax.vmap(lambda key: jax.random.permutation(key, envs))(
+        jax.random.split(key, ppo.epochs)
+    )
+    minibatches = orders.reshape(ppo.epochs * ppo.minibatches, -1)
+    student, metrics = jax.lax.scan(descend, student, minibatches)
+    return student.replace(steps=student.steps + time * envs), jax.tree.map(jnp.mean, metrics)
+
+
+def pick_envs(experience: Experience, picked: Array) -> Experience:
+    """The experience of some envs, with its time axis whole so that memory can be replayed."""
+    untimed = {"memory": experience.memory, "agents": experience.agents}
+    timed = jax.tree.map(lambda x: x[:, picked], experience.replace(memory=None, agents=None))
+    return timed.replace(**jax.tree.map(lambda x: x[picked], untimed))
+
+
+def clip(gradient: dict[str, Any], max_norm: float) -> dict[str, Any]:
+    """Limit the actor's gradient and the critic's separately, as the paper does."""
+    clipped: dict[str, Any] = {}
+    for owner in ("actor", "critic"):
+        part = {name: layer for name, layer in gradient.items() if name.startswith(owner)}
+        clipped |= optax.clip_by_global_norm(max_norm).update(part, optax.EmptyState())[0]
+    return clipped

@@ -1,0 +1,210 @@
+"""Playing many games at once. Training, evaluation and replays all go through `rollout`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from ocued_kit.envs.contract import Decision, Environment, Outcome, Player, Sight
+
+
+class Seat(struct.PyTreeNode):
+    """A player, and the agents that it plays. In self-play, one seat plays them all."""
+
+    player: Player
+    agents: Array  # int[env, agent]: it may be a different agent in each game.
+    learns: bool = struct.field(pytree_node=False, default=False)  # Keep its experience.
+
+
+def self_play(env: Environment, player: Player, games: int, learns: bool = False) -> list[Seat]:
+    """One player for every agent."""
+    return [Seat(player, jnp.tile(jnp.arange(env.agents), (games, 1)), learns)]
+
+
+def cross_play(player: Player, partner: Player, agent: Array, learns: bool = False) -> list[Seat]:
+    """`player` is `agent`, int[env], and `partner` is the other."""
+    return [Seat(player, agent[:, None], learns), Seat(partner, 1 - agent[:, None])]
+
+
+class Games(struct.PyTreeNode):
+    """A batch of episodes in progress. Arrays begin `[env]`; lists go by seat."""
+
+    state: Any
+    first: Array  # bool: the episode has not had a step yet.
+    score: Array  # Its return so far.
+    memories: list[Any]
+
+
+class Experience(struct.PyTreeNode):
+    """What a learning seat saw and did. Arrays begin `[time, env, agent]`."""
+
+    sight: Sight
+    action: Array  # The policy's action, before its view turned it into the environment's.
+    log_prob: Array
+    value: Array
+    next_value: Array  # Of the state that the step led to; 0 after a true end.
+    memory: Any  # [env, agent]: before the first step.
+    agents: Array  # [env, agent]
+
+
+class Rollout(struct.PyTreeNode):
+    """What happened. Arrays begin `[time, env]`. Under `jit`, parts never read cost nothing."""
+
+    state: Any  # After each step, and before any reset.
+    actions: Array  # [time, env, agent]: the environment's actions.
+    outcome: Outcome
+    score: Array  # The return so far, which is the episode's return where `outcome.done`.
+    experience: list[Experience | None]  # By seat.
+
+    def mean_over_episodes(self, values: Array) -> Array:
+        """[env]: the mean of `values`, [time, env], over the steps that ended an episode."""
+        done = self.outcome.done
+        return jnp.sum(values * done, axis=0) / jnp.maximum(done.sum(0), 1)
+
+    def returns(self) -> Array:
+        """[env]: the mean return of the episodes that ended."""
+        return self.mean_over_episodes(self.score)
+
+
+def prepare(levels: Any, seats: Sequence[Seat]) -> list[Any]:
+    """Each seat's contexts. Seats with the same view share the work."""
+    views = [seat.player.view for seat in seats]
+    prepared = {view: jax.vmap(view.prepare)(levels) for view in dict.fromkeys(views)}
+    return [prepared[view] for view in views]
+
+
+def start(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Games:
+    """A new game on each level."""
+    count = len(seats[0].agents)
+    state = jax.vmap(env.reset)(jax.random.split(key, count), levels)
+    memories = [seat.player.blank_memory(seat.agents.shape) for seat in seats]
+    return Games(state, jnp.ones(count, bool), jnp.zeros(count), memories)
+
+
+def rollout(
+    env: Environment,
+    key: Array,
+    levels: Any,
+    contexts: Sequence[Any],
+    seats: Sequence[Seat],
+    games: Games,
+    steps: int,
+) -> tuple[Games, Rollout]:
+    """Play `steps` more steps. An episode that ends starts again on the same level."""
+    count = len(games.first)
+
+    def step(games: Games, key: Array) -> tuple[Games, Any]:
+        step_key, reset_key, *seat_keys = jax.random.split(key, 2 + len(seats))
+        actions = jnp.zeros((count, env.agents), jnp.int32)
+        memories, turns = [], []
+        for seat, context, memory, seat_key in zip(
+            seats, contexts, games.memories, seat_keys, strict=True
+        ):
+            sight = look(seat, context, games.state, games.first)
+            memory, decision = seat.player.act(seat_key, memory, sight)
+            actions += _env_actions(env, seat, games.state, decision.action)
+            memories.append(memory)
+            turns.append((sight, decision))
+
+        state, outcome = jax.vmap(env.step)(jax.random.split(step_key, count), games.state, actions)
+        score = games.score + outcome.reward
+        after = Games(state, jnp.zeros(count, bool), score, memories)
+        records = [
+            (*turns[index], _end_value(seat, contexts[index], after, index, outcome))
+            if seat.learns
+            else None
+            for index, seat in enumerate(seats)
+        ]
+        following = _restart(env, reset_key, levels, after, outcome.done)
+        return following, (Rollout(state, actions, outcome, score, []), records)
+
+    end, (played, records) = jax.lax.scan(step, games, jax.random.split(key, steps))
+
+    def experience(index: int, sight: Sight, decision: Any, end_value: Array) -> Experience:
+        seat = seats[index]
+        last_value = _value(seat, contexts[index], end, index)
+        next_value = jnp.concatenate([decision.value[1:], last_value[None]])
+        next_value = jnp.where(played.outcome.done[..., None], end_value, next_value)
+        return Experience(
+            sight,
+            decision.action,
+            decision.log_prob,
+            decision.value,
+            next_value,
+            games.memories[index],
+            seat.agents,
+        )
+
+    kept = [record and experience(index, *record) for index, record in enumerate(records)]
+    return end, played.replace(experience=kept)
+
+
+def play(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Rollout:
+    """Play each level from the start for one time limit."""
+    start_key, play_key = jax.random.split(key)
+    games = start(env, start_key, levels, seats)
+    return rollout(env, play_key, levels, prepare(levels, seats), seats, games, env.time_limit)[1]
+
+
+def join(stretches: Rollout) -> Rollout:
+    """Rollouts that followed one another, stacked on a leading axis, as one long rollout."""
+    whole = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), stretches)
+    for index, kept in enumerate(stretches.experience):
+        if kept is not None:
+            memory, agents = jax.tree.map(lambda x: x[0], (kept.memory, kept.agents))
+            whole.experience[index] = whole.experience[index].replace(memory=memory, agents=agents)
+    return whole
+
+
+def look(seat: Seat, context: Any, state: Any, first: Array) -> Sight:
+    """What a seat's agents see in each game."""
+
+    def for_each(function: Any, agents: Array) -> Any:
+        return jax.vmap(jax.vmap(function, (None, None, 0)))(context, state, agents)
+
+    view = seat.player.view
+    needs_other = seat.learns and seat.player.sees_other
+    return Sight(
+        own=for_each(view.observe, seat.agents),
+        first=jnp.broadcast_to(first[:, None], seat.agents.shape),
+        legal=for_each(view.legal, seat.agents),
+        other=for_each(view.observe, 1 - seat.agents) if needs_other else None,
+    )
+
+
+def _env_actions(env: Environment, seat: Seat, state: Any, action: Array) -> Array:
+    """[env, agent]: the seat's actions in its agents' places, and 0 in the others."""
+    translate = jax.vmap(jax.vmap(seat.player.view.to_env_action, (None, 0, 0)))
+    places = seat.agents[..., None] == jnp.arange(env.agents)
+    return jnp.sum(translate(state, seat.agents, action)[..., None] * places, axis=1)
+
+
+def _value(seat: Seat, context: Any, games: Games, index: int) -> Array:
+    sight = look(seat, context, games.state, games.first)
+    decision: Decision = seat.player.act(jax.random.key(0), games.memories[index], sight)[1]
+    return jnp.asarray(decision.value)
+
+
+def _end_value(seat: Seat, context: Any, games: Games, index: int, outcome: Outcome) -> Array:
+    """What an episode's last state is worth: nothing, unless a limit that it cannot see came."""
+    nothing = jnp.zeros(seat.agents.shape)
+    if seat.player.view.shows_clock:
+        return nothing
+    return jax.lax.cond(
+        outcome.truncated.any(),
+        lambda: outcome.truncated[:, None] * _value(seat, context, games, index),
+        lambda: nothing,
+    )
+
+
+def _restart(env: Environment, key: Array, levels: Any, games: Games, done: Array) -> Games:
+    def reset_finished() -> Any:
+        fresh = jax.vmap(env.reset)(jax.random.split(key, len(done)), levels)
+        pick = jax.vmap(lambda ended, new, old: jnp.where(ended, new, old))
+        return jax.tree.map(lambda new, old: pick(done, new, old), fresh, games.state)
+
+    state = jax.lax.cond(done.any(), reset_finished, lambda: games.state)
+    return games.replace(state=state, first=done, score=jnp.where(done, 0.0, games.score))

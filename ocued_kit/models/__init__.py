@@ -1,0 +1,1 @@
+"""Networks, and the policy that is saved from them."""

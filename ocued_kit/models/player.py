@@ -1,0 +1,59 @@
+"""A network in a seat."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from ocued_kit.envs.contract import Decision, Environment, Player, Sight, View
+from ocued_kit.models.network import ActorCritic
+
+
+class NetworkPlayer(Player):
+    """A view, a network and its weights. It samples its actions."""
+
+    network: ActorCritic = struct.field(pytree_node=False)
+    params: Any
+
+    @property
+    def sees_other(self) -> bool:
+        return self.network.settings.critic == "mappo"
+
+    def blank_memory(self, shape: tuple[int, ...]) -> Any:
+        return self.network.blank_memory(shape)
+
+    def replay(self, memory: Any, sights: Sight) -> tuple[Any, Array, Any]:
+        """Memory, log-probabilities of every action, and values, for `[time, env, agent]`."""
+        output: Any = self.network.apply({"params": self.params}, memory, sights)
+        memory, logits, value = output
+        return memory, jax.nn.log_softmax(logits), value
+
+    def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        memory, *outputs = self.replay(memory, jax.tree.map(lambda x: x[None], sight))
+        log_probs, value = jax.tree.map(lambda x: x[0], outputs)
+        action = jax.random.categorical(key, log_probs)
+        return memory, Decision(action, chosen(log_probs, action), value)
+
+
+def chosen(log_probs: Array, action: Array) -> Array:
+    """The log-probability of `action`, out of those of all actions on the last axis."""
+    return jnp.sum(log_probs * jax.nn.one_hot(action, log_probs.shape[-1]), axis=-1)
+
+
+def observation_shape(env: Environment, view: View) -> Any:
+    """The shape and type of one agent's observation of a generated level. Nothing is run."""
+
+    def observe(key: Array) -> Any:
+        level = env.random_level(key)
+        return view.observe(view.prepare(level), env.reset(key, level), jnp.int32(0))
+
+    return jax.eval_shape(lambda: observe(jax.random.key(0)))
+
+
+def initial_params(key: Array, network: ActorCritic, observation: Any) -> Any:
+    """Fresh weights for observations shaped like `observation`."""
+    obs = jax.tree.map(lambda part: jnp.zeros((1, 1, 1, *part.shape), part.dtype), observation)
+    sight = Sight(own=obs, first=jnp.ones((1, 1, 1), bool), other=obs)
+    return network.init(key, network.blank_memory((1, 1)), sight)["params"]
