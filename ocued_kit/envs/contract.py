@@ -133,8 +133,8 @@ class Decision(struct.PyTreeNode):
     """A player's answer, each `[env, agent]`. Only a learner gives more than the action."""
 
     action: Array
-    log_prob: Array | None = None
-    value: Array | None = None
+    log_prob: Any = None
+    value: Any = None
 
 
 class Player(struct.PyTreeNode):

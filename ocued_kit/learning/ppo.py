@@ -57,17 +57,18 @@ def ppo_loss(
 ) -> tuple[Array, Metrics]:
     """The clipped objective on one minibatch."""
     _, log_probs, value = player.replay(batch.memory, batch.sight)
-    target = batch.value + advantage
+    old = batch.decision
+    target = old.value + advantage
     advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
 
-    log_ratio = chosen(log_probs, batch.action) - batch.log_prob
+    log_ratio = chosen(log_probs, old.action) - old.log_prob
     ratio = jnp.exp(log_ratio)
     near_ratio = jnp.clip(ratio, 1 - ppo.clip, 1 + ppo.clip)
     policy_loss = -jnp.minimum(ratio * advantage, near_ratio * advantage).mean()
 
     error = (value - target) ** 2
     if ppo.clip_value:
-        near_value = batch.value + jnp.clip(value - batch.value, -ppo.clip, ppo.clip)
+        near_value = old.value + jnp.clip(value - old.value, -ppo.clip, ppo.clip)
         error = jnp.maximum(error, (near_value - target) ** 2)
     value_loss = 0.5 * error.mean()
 

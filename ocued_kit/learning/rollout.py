@@ -42,12 +42,10 @@ class Experience(struct.PyTreeNode):
     """What a learning seat saw and did. Arrays begin `[time, env, agent]`."""
 
     sight: Sight
-    action: Array  # The policy's action, before its view turned it into the environment's.
-    log_prob: Array
-    value: Array
+    decision: Decision  # Its action is the policy's, before the view made it the environment's.
     next_value: Array  # Of the state that the step led to; 0 after a true end.
-    memory: Any  # [env, agent]: before the first step.
-    agents: Array  # [env, agent]
+    memory: Any = None  # [env, agent]: before the first step.
+    agents: Any = None  # [env, agent]
 
 
 class Rollout(struct.PyTreeNode):
@@ -96,50 +94,41 @@ def rollout(
     """Play `steps` more steps. An episode that ends starts again on the same level."""
     count = len(games.first)
 
-    def step(games: Games, key: Array) -> tuple[Games, Any]:
-        step_key, reset_key, *seat_keys = jax.random.split(key, 2 + len(seats))
+    def step(games: Games, tick: tuple[Array, Array]) -> tuple[Games, Rollout]:
+        (step_key, reset_key, *seat_keys), is_last = tick
+        sights, memories, decisions = [], [], []
         actions = jnp.zeros((count, env.agents), jnp.int32)
-        memories, turns = [], []
-        for seat, context, memory, seat_key in zip(
-            seats, contexts, games.memories, seat_keys, strict=True
-        ):
-            sight = look(seat, context, games.state, games.first)
-            memory, decision = seat.player.act(seat_key, memory, sight)
+        for index, seat in enumerate(seats):
+            sight = look(seat, contexts[index], games.state, games.first)
+            memory, decision = seat.player.act(seat_keys[index], games.memories[index], sight)
             actions += _env_actions(env, seat, games.state, decision.action)
+            sights.append(sight)
             memories.append(memory)
-            turns.append((sight, decision))
+            decisions.append(decision)
 
         state, outcome = jax.vmap(env.step)(jax.random.split(step_key, count), games.state, actions)
-        score = games.score + outcome.reward
-        after = Games(state, jnp.zeros(count, bool), score, memories)
-        records = [
-            (*turns[index], _end_value(seat, contexts[index], after, index, outcome))
-            if seat.learns
-            else None
-            for index, seat in enumerate(seats)
-        ]
+        after = Games(state, jnp.zeros(count, bool), games.score + outcome.reward, memories)
+
+        kept: list[Experience | None] = [None] * len(seats)
+        for index, (seat, decision) in enumerate(zip(seats, decisions, strict=True)):
+            if seat.learns:
+                ahead = _bootstrap(seat, contexts[index], memories[index], state, outcome, is_last)
+                kept[index] = Experience(sights[index], decision, ahead)
         following = _restart(env, reset_key, levels, after, outcome.done)
-        return following, (Rollout(state, actions, outcome, score, []), records)
+        return following, Rollout(state, actions, outcome, after.score, kept)
 
-    end, (played, records) = jax.lax.scan(step, games, jax.random.split(key, steps))
+    keys, is_last = jax.random.split(key, (steps, 2 + len(seats))), jnp.arange(steps) == steps - 1
+    end, played = jax.lax.scan(step, games, (keys, is_last))
 
-    def experience(index: int, sight: Sight, decision: Any, end_value: Array) -> Experience:
-        seat = seats[index]
-        last_value = _value(seat, contexts[index], end, index)
-        next_value = jnp.concatenate([decision.value[1:], last_value[None]])
-        next_value = jnp.where(played.outcome.done[..., None], end_value, next_value)
-        return Experience(
-            sight,
-            decision.action,
-            decision.log_prob,
-            decision.value,
-            next_value,
-            games.memories[index],
-            seat.agents,
-        )
-
-    kept = [record and experience(index, *record) for index, record in enumerate(records)]
-    return end, played.replace(experience=kept)
+    for index, kept in enumerate(played.experience):
+        if kept is not None:
+            # Within an episode, a step's next value is the one that the next step recorded.
+            has_next = ~(played.outcome.done | is_last[:, None])[..., None]
+            next_value = jnp.where(has_next, jnp.roll(kept.decision.value, -1, 0), kept.next_value)
+            played.experience[index] = kept.replace(
+                next_value=next_value, memory=games.memories[index], agents=seats[index].agents
+            )
+    return end, played
 
 
 def play(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Rollout:
@@ -182,22 +171,22 @@ def _env_actions(env: Environment, seat: Seat, state: Any, action: Array) -> Arr
     return jnp.sum(translate(state, seat.agents, action)[..., None] * places, axis=1)
 
 
-def _value(seat: Seat, context: Any, games: Games, index: int) -> Array:
-    sight = look(seat, context, games.state, games.first)
-    decision: Decision = seat.player.act(jax.random.key(0), games.memories[index], sight)[1]
-    return jnp.asarray(decision.value)
+def _bootstrap(
+    seat: Seat, context: Any, memory: Any, state: Any, outcome: Outcome, is_last: Array
+) -> Array:
+    """The value of `state` where play is cut short, and 0 elsewhere.
 
+    That is at the rollout's last step, and at a time limit that the view gave no warning of.
+    """
+    unforeseen = outcome.truncated & (not seat.player.view.shows_clock)
+    cut_short = unforeseen | (is_last & ~outcome.done)
 
-def _end_value(seat: Seat, context: Any, games: Games, index: int, outcome: Outcome) -> Array:
-    """What an episode's last state is worth: nothing, unless a limit that it cannot see came."""
-    nothing = jnp.zeros(seat.agents.shape)
-    if seat.player.view.shows_clock:
-        return nothing
-    return jax.lax.cond(
-        outcome.truncated.any(),
-        lambda: outcome.truncated[:, None] * _value(seat, context, games, index),
-        lambda: nothing,
-    )
+    def value() -> Array:
+        sight = look(seat, context, state, jnp.zeros_like(cut_short))
+        decision = seat.player.act(jax.random.key(0), memory, sight)[1]
+        return jnp.where(cut_short[:, None], decision.value, 0.0)
+
+    return jax.lax.cond(cut_short.any(), value, lambda: jnp.zeros(seat.agents.shape))
 
 
 def _restart(env: Environment, key: Array, levels: Any, games: Games, done: Array) -> Games:

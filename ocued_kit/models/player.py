@@ -33,8 +33,15 @@ class NetworkPlayer(Player):
     def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
         memory, *outputs = self.replay(memory, jax.tree.map(lambda x: x[None], sight))
         log_probs, value = jax.tree.map(lambda x: x[0], outputs)
-        action = jax.random.categorical(key, log_probs)
+        action = sample(key, log_probs)
         return memory, Decision(action, chosen(log_probs, action), value)
+
+
+def sample(key: Array, log_probs: Array) -> Array:
+    """Draw actions with one random number each, where `jax.random.categorical` takes six."""
+    below = jnp.cumsum(jnp.exp(log_probs), axis=-1)
+    point = (1 - jax.random.uniform(key, below.shape[:-1])) * below[..., -1]
+    return jnp.sum(below < point[..., None], axis=-1)
 
 
 def chosen(log_probs: Array, action: Array) -> Array:

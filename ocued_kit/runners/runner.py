@@ -88,7 +88,7 @@ class Runner(ABC):
         reward = jnp.take_along_axis(reward, experience.agents[None], axis=2)
         advantage = advantages(
             reward,
-            experience.value,
+            experience.decision.value,
             experience.next_value,
             rollout.outcome.done,
             self.ppo.discount,

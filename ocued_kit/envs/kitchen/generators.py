@@ -28,15 +28,14 @@ def check_size(height: int, width: int) -> None:
 def random_level(key: Array, height: int = 6, width: int = 9) -> Level:
     """The paper's generator: scattered counters, and stations anywhere, in reach or not."""
     check_size(height, width)
-    count_key, lot_key = jax.random.split(key)
-    counter_lots, station_lots, chef_lots = jax.random.uniform(lot_key, (3, height, width))
-    count, *seconds = jax.random.uniform(count_key, (5,))
+    counter_lots, station_lots, chef_lots, numbers = jax.random.uniform(key, (4, height, width))
+    count, seconds = numbers[0, 0], numbers[1, :4] < 0.5
     inside, corners = _inside(height, width), _corners(height, width)
 
     turn = _turns(counter_lots, jnp.ones((height, width), bool))
     spared = _turns(-counter_lots, inside) < 2  # On a small grid, two cells stay for the chefs.
     floor = inside & (spared | (turn >= jnp.maximum(jnp.floor(count * PAPER_COUNTERS), 1)))
-    cells = _furnish(station_lots, jnp.array(seconds) < 0.5, floor, ~floor & ~corners)
+    cells = _furnish(station_lots, seconds, floor, ~floor & ~corners)
     first = _winner(chef_lots, floor)
     return _level(cells, first, _winner(chef_lots, floor & ~first))
 
@@ -120,8 +119,9 @@ def _corners(height: int, width: int) -> Array:
 
 def _turns(lots: Array, allowed: Array) -> Array:
     """Number the `allowed` cells 0, 1, 2... from the highest lot down. The rest never come up."""
-    order = jnp.argsort(jnp.where(allowed, -lots, jnp.inf).ravel())
-    return jnp.where(allowed, jnp.argsort(order).reshape(lots.shape), lots.size)
+    lot, index = lots.ravel(), jnp.arange(lots.size)
+    beats = (lot > lot[:, None]) | ((lot == lot[:, None]) & (index < index[:, None]))
+    return jnp.where(allowed, (beats & allowed.ravel()).sum(1).reshape(lots.shape), lots.size)
 
 
 def _winner(lots: Array, allowed: Array) -> Array:

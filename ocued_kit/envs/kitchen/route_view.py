@@ -7,7 +7,7 @@ from ocued_kit.envs.contract import VIEWS
 from ocued_kit.envs.kitchen import codes
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.kitchen.own_frame import OwnFrameView, hands_and_partner_facing, own_directions
-from ocued_kit.envs.kitchen.paths import FAR, until_settled
+from ocued_kit.envs.kitchen.paths import until_settled
 from ocued_kit.envs.kitchen.rules import State
 
 TARGETS = (
@@ -35,6 +35,7 @@ COLUMNS = (
     "partner's distance",
     "I am nearer",
 )
+FAR = 255  # Out of reach. Bytes make the search for the nearest target five times faster.
 HORIZON = 12  # Longer distances all look alike, so that large levels look like familiar ones.
 
 
@@ -43,7 +44,7 @@ class RouteView(OwnFrameView):
     """A float vector: `routes`, then the chef's surroundings. Cells go by flat index here."""
 
     def prepare(self, level: Level) -> Array:
-        """int16[cell, target]: the fewest moves, one or more, after which a chef faces target.
+        """uint8[cell, target]: the fewest moves, one or more, after which a chef faces target.
 
         The other chef is no obstacle in this table: getting past it is left to the policy.
         """
@@ -54,9 +55,10 @@ class RouteView(OwnFrameView):
 
         def relax(table: Array) -> Array:
             after_move = jnp.where(arrives, 0, table[lands]).min(1)
-            return jnp.where(floor[:, None] & ~floor, jnp.minimum(table, after_move + 1), FAR)
+            found = floor[:, None] & ~floor & (after_move < FAR)
+            return jnp.where(found, jnp.minimum(after_move + 1, FAR - 1), FAR)
 
-        return until_settled(relax, jnp.full((cells.size, cells.size), FAR, jnp.int16))
+        return until_settled(relax, jnp.full((cells.size, cells.size), FAR, jnp.uint8))
 
     def routes(self, table: Array, state: State, seat: Array) -> Array:
         """float[target, column]: see TARGETS and COLUMNS."""
