@@ -4,9 +4,17 @@ from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, V
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import evaluate
 from ocued_kit.evaluation.statistics import summarise
+from ocued_kit.evaluation.watching import watch
+from ocued_kit.experiment.comparison import compare
 from ocued_kit.experiment.folder import Run, load_run
 from ocued_kit.experiment.training import train
 from ocued_kit.models.policy import Policy, load_policy
 from ocued_kit.runners import Runner, RunnerState
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.version import __version__
+
+register_curriculum = CURRICULA.register
+register_env = ENVIRONMENTS.register
+register_view = VIEWS.register
+
+__all__ = ["Environment", "KitError", "Outcome", "Policy", "Run", "Runner", "RunnerState", "View", "__version__", "compare", "evaluate", "load_policy", "load_run", "register_curriculum", "register_env", "register_view", "summarise", "train", "watch"]

@@ -1,0 +1,93 @@
+"""What a sensible chef does next: the cells that it should go and use. `scripted` walks there."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ocued_kit.envs.kitchen import codes
+from ocued_kit.envs.kitchen.rules import State
+
+
+def chore(state: State, seat: Array, mine: Array, theirs: Array) -> tuple[Array, Array]:
+    """The cells to face, and whether to use them on arrival or to wait there.
+
+    `mine` and `theirs` are the cells that this chef and its partner can touch. A partner who is
+    no help touches nothing. No cells at all means that there is nothing to do.
+    """
+    cells, items, onions = state.level.cells, state.items, state.onions
+    hand, their_hand = state.holding[seat], state.holding[1 - seat]
+    their_hand = jnp.where(theirs.any(), their_hand, codes.NOTHING)
+    onion_piles, plate_piles = cells == codes.ONION_PILE, cells == codes.PLATE_PILE
+    pots, hatches = (cells == codes.POT) & (mine | theirs), cells == codes.HATCH
+    loose_onions, loose_plates, loose_soups = (
+        items == item for item in (codes.ONION, codes.PLATE, codes.SOUP)
+    )
+    free = (cells == codes.COUNTER) & (items == codes.NOTHING) & mine
+    shared = (cells == codes.COUNTER) & mine & theirs
+
+    def i_touch(wanted: Array) -> Array:
+        return jnp.any(wanted & mine)
+
+    def they_touch(wanted: Array) -> Array:
+        return jnp.any(wanted & theirs)
+
+    def count(wanted: Array) -> Array:
+        return jnp.sum(wanted)
+
+    # A pot is worth working on only if its soup can get to a hatch.
+    pots &= shared.any() | (mine & i_touch(hatches)) | (theirs & they_touch(hatches))
+    open_pots, full_pots = pots & (onions < codes.FULL), pots & (onions == codes.FULL)
+    i_serve = i_touch(hatches) | shared.any()
+    my_open, my_full = open_pots & mine, full_pots & mine & i_serve
+    fullest = my_open & (onions == jnp.where(my_open, onions, 0).max())
+    soonest = my_full & (state.timers == jnp.where(my_full, state.timers, 99).min())
+
+    # What is still missing from each side's pots, after what my partner is already bringing.
+    room = jnp.where(open_pots, codes.FULL - onions, 0)
+    they_bring_onion = (their_hand == codes.ONION) & they_touch(my_open)
+    they_bring_plate = (their_hand == codes.PLATE) & they_touch(my_full)
+    onion_wanted = count(room * mine) > they_bring_onion
+    plate_wanted = count(my_full) > they_bring_plate
+    # Supplies for pots that only my partner can get to, from piles that only I can.
+    far = pots & ~mine
+    onions_out = count(loose_onions & theirs) + (their_hand == codes.ONION)
+    plates_out = count(loose_plates & theirs) + (their_hand == codes.PLATE)
+    owe_onion = ~they_touch(onion_piles) & (count(room * far) > onions_out)
+    owe_plate = ~they_touch(plate_piles) & (count(full_pots & far) > plates_out)
+    # With one counter to share, an onion must not take it while a soup has yet to cross.
+    soup_coming = (their_hand == codes.SOUP) | they_touch(full_pots & far)
+    owe_onion &= ~(soup_coming & ~they_touch(hatches) & (count(shared & free) < 2))
+
+    handoff = shared & free
+    onion_sources = mine & (onion_piles | loose_onions)
+    plate_sources = mine & (plate_piles | loose_plates)
+    aside = jnp.where(i_touch(free & ~shared), free & ~shared, free)
+    empty, onion, plate, soup = (hand == item for item in range(4))
+    # An item that is no use now is put down only if these hands are needed for something else.
+    soup_waits = i_touch(loose_soups) & i_touch(hatches)
+    needs_plate = (plate_wanted & plate_sources.any()) | (owe_plate & i_touch(plate_piles))
+    needs_onion = (onion_wanted & onion_sources.any()) | (owe_onion & i_touch(onion_piles))
+    needs_onion &= ~(my_open & (onions == codes.FULL - 1) & (their_hand == codes.ONION)).any()
+
+    # The first that applies, and has anywhere to go, is the one to do.
+    options = [
+        (soup, hatches & mine),
+        (soup, handoff),
+        (soup, aside),
+        (onion, fullest),
+        (onion & owe_onion, handoff),
+        (onion & (needs_plate | soup_waits), aside),
+        (plate, soonest),
+        (plate & owe_plate, handoff),
+        (plate & (needs_onion | soup_waits), aside),
+        (empty & i_touch(hatches), loose_soups & mine),
+        (empty & they_touch(hatches) & handoff.any(), loose_soups & mine & ~theirs),
+        (empty & plate_wanted & (jnp.any(soonest & (state.timers < 12)) | ~needs_onion), plate_sources),
+        (empty & owe_plate & handoff.any(), plate_sources & ~(loose_plates & theirs)),
+        (empty & onion_wanted, onion_sources),
+        (empty & owe_onion & handoff.any(), onion_sources & ~(loose_onions & theirs)),
+        (empty & plate_wanted, plate_sources),
+        (empty & shared.any() & ~handoff.any(), shared & ~loose_soups & ~i_touch(plate_piles | onion_piles)),
+    ]
+    goals = jnp.stack([applies & where for applies, where in options])
+    goal = goals[goals.any((1, 2)).argmax()]
+    return goal, ~jnp.any(goal & (state.timers > 0))

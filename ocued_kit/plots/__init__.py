@@ -1,0 +1,5 @@
+"""Plots of runs and evaluations. Each function returns its matplotlib axes."""
+
+from ocued_kit.plots.returns import learning_curves, returns_by_level
+
+__all__ = ["learning_curves", "returns_by_level"]
