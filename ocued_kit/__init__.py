@@ -17,4 +17,24 @@ register_curriculum = CURRICULA.register
 register_env = ENVIRONMENTS.register
 register_view = VIEWS.register
 
-__all__ = ["Environment", "KitError", "Outcome", "Policy", "Run", "Runner", "RunnerState", "View", "__version__", "compare", "evaluate", "load_policy", "load_run", "register_curriculum", "register_env", "register_view", "summarise", "train", "watch"]
+__all__ = [
+    "Environment",
+    "KitError",
+    "Outcome",
+    "Policy",
+    "Run",
+    "Runner",
+    "RunnerState",
+    "View",
+    "__version__",
+    "compare",
+    "evaluate",
+    "load_policy",
+    "load_run",
+    "register_curriculum",
+    "register_env",
+    "register_view",
+    "summarise",
+    "train",
+    "watch",
+]

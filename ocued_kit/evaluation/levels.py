@@ -38,7 +38,7 @@ def _expand(env: Environment, source: Any) -> list[tuple[str | None, Any]]:
         is_text = len(str(source).splitlines()) > 1
         return [(None if is_text else Path(source).stem, env.read_level(source))]
     one = jax.eval_shape(lambda: env.random_level(jax.random.key(0)))
-    if jax.tree.structure(source) != jax.tree.structure(one):
+    if len({jax.tree.structure(source), jax.tree.structure(one)}) > 1:
         raise KitError(
             f"A {type(source).__name__} is not a level, or a level's name, file or text."
         )

@@ -10,6 +10,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Player, Sight, View
 from ocued_kit.errors import KitError, unknown
+from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.policy import Policy, load_policy
 
 Who = str | Path | Policy
@@ -51,12 +52,17 @@ def resolve_partner(who: Who) -> str | Policy:
     return resolve(who, (SELF, *BASELINES), "partner")
 
 
+def trained_player(env: Environment, policy: Policy) -> NetworkPlayer:
+    """The policy's player, if `env` is the kind of environment that it was trained in."""
+    if type(policy.env) is not type(env):
+        raise KitError(f"A policy for the {policy.card.env.name} cannot play this environment.")
+    return policy.player
+
+
 def player_for(env: Environment, who: str | Policy) -> Player:
     """The player that a resolved policy or baseline stands for."""
     if isinstance(who, Policy):
-        if type(who.env) is not type(env):
-            raise KitError(f"A policy for the {who.card.env.name} cannot play this environment.")
-        return who.player
+        return trained_player(env, who)
     if who == "scripted":
         return env.scripted()
     return BlindPlayer(NoView(), (env.stay_action,) if who == "stay" else (*range(env.actions),))

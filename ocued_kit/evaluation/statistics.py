@@ -32,9 +32,9 @@ def summarise(episodes: pd.DataFrame) -> pd.DataFrame:
 def over_seeds(scores: np.ndarray) -> dict[str, float]:
     """The mean and the interquartile mean of `scores`, [seed, level], with intervals over seeds."""
     draws = resample(np.random.default_rng(0), scores)
-    summary = {}
+    summary: dict[str, float] = {}
     for name, statistic in (("mean", np.mean), ("iqm", interquartile_mean)):
-        low, high = interval([statistic(draw) for draw in draws])
+        low, high = interval([float(statistic(draw)) for draw in draws])
         summary |= {name: float(statistic(scores)), f"{name}_low": low, f"{name}_high": high}
     return summary
 

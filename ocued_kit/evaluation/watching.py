@@ -89,7 +89,9 @@ def watch(policy: Who, levels: Any = None, partner: Who = "self", seed: int = 0)
     """Record one episode on each level, with `policy` in seat 0. Arguments are as to `evaluate`."""
     match = Match.arrange(policy, levels, partner, seed)
     if len(match.levels) > MAX_LEVELS:
-        raise KitError(f"Up to {MAX_LEVELS} levels can be watched at once, not {len(match.levels)}.")
+        raise KitError(
+            f"Up to {MAX_LEVELS} levels can be watched at once, not {len(match.levels)}."
+        )
     record = partial(_record, match.env, match.player, match.partner)
     games = list(match.levels.values())
     played = in_batches(record, jax.random.key(seed), games, np.zeros(len(games), np.int32))

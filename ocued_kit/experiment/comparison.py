@@ -19,7 +19,9 @@ Runs = RunOrFolder | Sequence[RunOrFolder] | Mapping[str, RunOrFolder | Sequence
 NOT_A_DIFFERENCE = ("seed", "fade_steps", "evaluate_every", "checkpoint_every", "keep_checkpoints")
 
 
-def compare(runs: Runs, levels: Any = None, partner: Who = "self", episodes: int = 32) -> pd.DataFrame:
+def compare(
+    runs: Runs, levels: Any = None, partner: Who = "self", episodes: int = 32
+) -> pd.DataFrame:
     """Evaluate runs, and give a row for each group of them that differ only in their seed.
 
     `runs` is a list of runs or folders, or a dict from your own labels to such lists. `mean` and
@@ -54,7 +56,9 @@ def grouped(runs: Runs) -> dict[str, list[Run]]:
             varied["levels"] = f"list {level_lists.index(varied['levels']) + 1}"
         label = ", ".join([run.config.curriculum, *(f"{k}={v}" for k, v in varied.items())])
         if any(other.config.seed == run.config.seed for other in groups.get(label, [])):
-            raise KitError(f"Two runs of {label} have seed {run.config.seed}. Label them in a dict.")
+            raise KitError(
+                f"Two runs of {label} have seed {run.config.seed}. Label them in a dict."
+            )
         groups.setdefault(label, []).append(run)
     return groups
 

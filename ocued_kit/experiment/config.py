@@ -96,7 +96,7 @@ def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 
 def dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """`{"ppo": {"epochs": 2}}` as `{"ppo.epochs": 2}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         name = prefix + str(key).strip().lower()
         flat |= dotted(value, f"{name}.") if isinstance(value, Mapping) else {name: value}

@@ -23,10 +23,8 @@ def monitor(blank: Policy) -> Callable[[Policy], dict[str, float]]:
     for name, levels in env.level_sets().items():
         try:
             playable = list(fitted(env, levels, size).values())
-        except (
-            KitError
-        ):  # The view is too small for some of them; a mean of the rest would mislead.
-            continue
+        except KitError:
+            continue  # The view is too small for some of them; a mean of the rest would mislead.
         playable *= max(EPISODES // len(playable), 1)
         sets += [name] * len(playable)
         games += playable

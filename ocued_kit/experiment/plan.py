@@ -8,7 +8,13 @@ from typing import Any
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, stack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
-from ocued_kit.evaluation.partners import SELF, partner_for, player_for, resolve, resolve_partner
+from ocued_kit.evaluation.partners import (
+    SELF,
+    partner_for,
+    resolve,
+    resolve_partner,
+    trained_player,
+)
 from ocued_kit.experiment.config import Config, dotted, override, read_settings, to_config
 from ocued_kit.models.policy import Policy, PolicyCard
 from ocued_kit.runners.runner import CURRICULA, Runner
@@ -39,9 +45,10 @@ class Plan:
     def runner(self, fade_steps: int) -> Runner:
         """The curriculum, set up."""
         config, env = self.config, self.config.env.build()
+        start = self.policies.get("init", Policy(self.card, None))
         return CURRICULA[config.curriculum](
             env=env,
-            player=player_for(env, self.policies.get("init", Policy(self.card, None))),
+            player=trained_player(env, start),
             ppo=config.ppo,
             reward=config.reward,
             envs=config.envs,

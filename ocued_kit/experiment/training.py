@@ -51,7 +51,7 @@ def train(
 
     An interrupt saves the run. In a notebook `train` then returns it; elsewhere it raises again.
     """
-    named = {"curriculum": curriculum, "seed": seed, "steps": steps}
+    named: dict[str, Any] = {"curriculum": curriculum, "seed": seed, "steps": steps}
     named |= {"levels": levels, "partner": partner, "init": init}
     changes = dotted(settings or {}) | {key: v for key, v in named.items() if v is not None}
     plan = make_plan(preset, changes)

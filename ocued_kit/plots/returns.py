@@ -16,7 +16,9 @@ CURVES = {"train_return": "training", "validation_return": "validation", "test_r
 def learning_curves(runs: Runs, ax: Axes | None = None) -> Axes:
     """Return on training, validation and test levels. Bands span the seeds, where there are any."""
     groups = grouped(runs)
-    logs = pd.concat(run.logs.assign(runs=_plain(label)) for label in groups for run in groups[label])
+    logs = pd.concat(
+        run.logs.assign(runs=_plain(label)) for label in groups for run in groups[label]
+    )
     curves = logs.rename(columns=CURVES).melt(
         ["runs", "steps_learned"], [name for key, name in CURVES.items() if key in logs], "levels"
     )
@@ -37,7 +39,7 @@ def learning_curves(runs: Runs, ax: Axes | None = None) -> Axes:
 
 
 def returns_by_level(episodes: pd.DataFrame, by: str = "partner", ax: Axes | None = None) -> Axes:
-    """Bars with 95% intervals from frames of `evaluate`, joined; a colour for each value of `by`."""
+    """Bars with 95% intervals from joined frames of `evaluate`, coloured by the column `by`."""
     levels, groups = list(episodes["level"].unique()), episodes.groupby(by, sort=False)
     ax, width = _axes(ax), 0.8 / len(groups)
     colours = sns.color_palette("colorblind", len(groups))

@@ -81,12 +81,18 @@ def chore(state: State, seat: Array, mine: Array, theirs: Array) -> tuple[Array,
         (plate & (needs_onion | soup_waits), aside),
         (empty & i_touch(hatches), loose_soups & mine),
         (empty & they_touch(hatches) & handoff.any(), loose_soups & mine & ~theirs),
-        (empty & plate_wanted & (jnp.any(soonest & (state.timers < 12)) | ~needs_onion), plate_sources),
+        (
+            empty & plate_wanted & (jnp.any(soonest & (state.timers < 12)) | ~needs_onion),
+            plate_sources,
+        ),
         (empty & owe_plate & handoff.any(), plate_sources & ~(loose_plates & theirs)),
         (empty & onion_wanted, onion_sources),
         (empty & owe_onion & handoff.any(), onion_sources & ~(loose_onions & theirs)),
         (empty & plate_wanted, plate_sources),
-        (empty & shared.any() & ~handoff.any(), shared & ~loose_soups & ~i_touch(plate_piles | onion_piles)),
+        (
+            empty & shared.any() & ~handoff.any(),
+            shared & ~loose_soups & ~i_touch(plate_piles | onion_piles),
+        ),
     ]
     goals = jnp.stack([applies & where for applies, where in options])
     goal = goals[goals.any((1, 2)).argmax()]

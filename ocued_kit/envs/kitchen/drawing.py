@@ -46,7 +46,10 @@ def _picture(kitchen: Level | State, tile: int) -> Image.Image:
         level, chefs = kitchen, [(place, DOWN, NOTHING) for place in kitchen.chefs]
         contents = np.zeros((*level.size, 3), int)
     else:
-        level, chefs = kitchen.level, [*zip(kitchen.position, kitchen.facing, kitchen.holding, strict=True)]
+        level, chefs = (
+            kitchen.level,
+            [*zip(kitchen.position, kitchen.facing, kitchen.holding, strict=True)],
+        )
         contents = np.stack([kitchen.items, kitchen.onions, kitchen.timers], axis=-1)
     height, width = needed_size(level)
     cells = np.asarray(level.cells)
@@ -95,7 +98,9 @@ def _sheet(
 def _lettering(line: str, size: int, width: int) -> Image.Image:
     """One line of a caption, made smaller if it would be wider than `width`."""
     length = ImageFont.load_default(size).getlength(line)
-    font = ImageFont.load_default(size if length <= width else max(size * width // int(length + 4), 8))
+    font = ImageFont.load_default(
+        size if length <= width else max(size * width // int(length + 4), 8)
+    )
     image = Image.new("RGB", (width, round(1.25 * size)), sprites.WHITE)
     ImageDraw.Draw(image).text((0, size), line, sprites.INK, font, "ls")
     return image

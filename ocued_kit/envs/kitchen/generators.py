@@ -56,7 +56,7 @@ def random_rooms(key: Array, height: int = 6, width: int = 9) -> Level:
         return next(numbers) < p
 
     def box(top: Array, left: Array, rows: Array, columns: Array) -> Array:
-        return (row >= top) & (row < top + rows) & (column >= left) & (column < left + columns)
+        return (top <= row) & (top + rows > row) & (left <= column) & (left + columns > column)
 
     rows, columns = between(2, height - 2), between(min(3, width - 2), width - 2)
     top, left = between(1, height - 1 - rows), between(1, width - 1 - columns)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ocued_kit.envs.contract import VIEWS, View
 from ocued_kit.envs.kitchen import codes
-from ocued_kit.envs.kitchen.rules import State, mark
+from ocued_kit.envs.kitchen.looks import LOOKS, Look, look_numbers, look_up
+from ocued_kit.envs.kitchen.rules import State
 
 CHANNELS = 26
 ME, OTHER, MY_FACING, OTHER_FACING = 0, 1, 2, 6
@@ -17,27 +17,31 @@ FILLING, SOUP, TIMER, READY, PLATE, ONION, HURRY = 16, 18, 20, 21, 22, 23, 25
 LAST_STEPS = 40
 
 
-def _looks() -> np.ndarray:
-    """uint8[2, look, channel]: everything that a cell can look like, without and with HURRY."""
-    item = [{}, {ONION: 1}, {PLATE: 1}, {SOUP: codes.FULL}]
-    looks: list[dict[int, int]] = [{}, {BARE_COUNTER: 1}]
-    looks += [{ONION_PILE: 1}, {PLATE_PILE: 1}, {POT: 1}, {HATCH: 1}]
-    looks += [item[codes.ONION], item[codes.PLATE], item[codes.SOUP] | {READY: 1}]
-    looks += [{POT: 1, FILLING: onions} for onions in range(1, codes.FULL)]
-    for timer in range(codes.COOKING_TIME + 1):
-        looks.append({POT: 1, SOUP: codes.FULL, TIMER: timer, READY: timer == 0})
-    for chef, facings in ((ME, MY_FACING), (OTHER, OTHER_FACING)):
-        looks += [{chef: 1, facings + facing: 1} | held for facing in range(4) for held in item]
-    table = np.zeros((2, len(looks), CHANNELS), np.uint8)
-    for index, look in enumerate(looks):
-        table[:, index, list(look)] = list(look.values())
-    table[1, :, HURRY] = 1
-    return table
+def channels(look: Look, seat: int, hurry: int) -> np.ndarray:
+    """uint8[26]: one cell, as the chef in `seat` sees it."""
+    full, loose_soup = (
+        look.onions == codes.FULL,
+        (look.cell, look.item) == (codes.COUNTER, codes.SOUP),
+    )
+    seen = np.zeros(CHANNELS, np.uint8)
+    seen[[ME, MY_FACING + look.facing]] = look.chef == seat
+    seen[[OTHER, OTHER_FACING + look.facing]] = look.chef == 1 - seat
+    seen[POT] = look.cell == codes.POT
+    seen[BARE_COUNTER] = look == Look(codes.COUNTER)
+    seen[ONION_PILE] = look.cell == codes.ONION_PILE
+    seen[PLATE_PILE] = look.cell == codes.PLATE_PILE
+    seen[HATCH] = look.cell == codes.HATCH
+    seen[FILLING] = 0 if full else look.onions
+    seen[SOUP] = codes.FULL * (full or look.item == codes.SOUP)
+    seen[TIMER] = look.timer
+    seen[READY] = (full and look.timer == 0) or loose_soup
+    seen[PLATE] = look.item == codes.PLATE
+    seen[ONION] = look.item == codes.ONION
+    seen[HURRY] = hurry
+    return seen
 
 
-LOOKS = _looks()
-# Where each group begins in LOOKS. The first six are the plain cells, in the order of their codes.
-ITEM_LOOKS, POT_LOOKS, CHEF_LOOKS = 6, 9, 32
+TABLE = np.array([channels(x, seat, hurry) for hurry in (0, 1) for seat in (0, 1) for x in LOOKS])
 
 
 @VIEWS.register("grid")
@@ -48,12 +52,5 @@ class GridView(View):
     fixed_size = True
 
     def observe(self, context: Any, state: State, seat: Array) -> Array:
-        """Number each cell's look, then write all its channels with one table look-up."""
-        look = state.level.cells.astype(jnp.int32)
-        look = jnp.where(state.items > 0, ITEM_LOOKS + state.items - 1, look)
-        look = jnp.where(state.onions > 0, POT_LOOKS + state.onions - 1 + state.timers, look)
-        for chef in range(2):
-            chef_look = 16 * (chef != seat) + 4 * state.facing[chef] + state.holding[chef]
-            look = jnp.where(mark(state.level, state.position[chef]), CHEF_LOOKS + chef_look, look)
-        look += LOOKS.shape[1] * (state.steps_left < LAST_STEPS)
-        return jnp.asarray(LOOKS.reshape(-1, CHANNELS)).at[look].get(mode="promise_in_bounds")
+        page = len(LOOKS) * (2 * (state.steps_left < LAST_STEPS) + seat)
+        return look_up(TABLE, page + look_numbers(state).reshape(state.level.size))

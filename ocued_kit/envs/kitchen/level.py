@@ -66,7 +66,7 @@ class Level:
             return f"Level(cells of shape {np.shape(self.cells)})"
         return self.to_text()
 
-    def _repr_png_(self) -> bytes:
+    def _repr_png_(self) -> bytes | None:
         from ocued_kit.envs.kitchen.drawing import draw
 
         return draw(self)._repr_png_()

@@ -8,12 +8,23 @@ from jax import Array
 
 from ocued_kit.envs.contract import VIEWS
 from ocued_kit.envs.kitchen import codes
+from ocued_kit.envs.kitchen.looks import LOOKS, Look, look_numbers, look_up
 from ocued_kit.envs.kitchen.own_frame import TO_KITCHEN, OwnFrameView, hands_and_partner_facing
-from ocued_kit.envs.kitchen.rules import State, mark
+from ocued_kit.envs.kitchen.rules import State, flat_index
 
 RADIUS = 4
 SIDE = 2 * RADIUS + 1
-PLANES = ("counter", "pot", "hatch", "onion", "plate", "soup", "half full", "full", "partner")
+PLANES = (
+    "counter",
+    "pot",
+    "hatch",
+    "onion",
+    "plate",
+    "soup",
+    "1-2 onions",
+    "2-3 onions",
+    "partner",
+)
 
 
 def _offsets() -> np.ndarray:
@@ -23,7 +34,24 @@ def _offsets() -> np.ndarray:
     return back * steps[:, codes.DOWN] + right * steps[:, codes.RIGHT]
 
 
+def planes(look: Look, seat: int) -> list[bool]:
+    """One cell, as the chef in `seat` sees it, in the order of PLANES."""
+    loose = look.item if look.chef is None else codes.NOTHING
+    return [
+        look.cell == codes.COUNTER,
+        look.cell == codes.POT,
+        look.cell == codes.HATCH,
+        look.cell == codes.ONION_PILE or loose == codes.ONION,
+        look.cell == codes.PLATE_PILE or loose == codes.PLATE,
+        loose == codes.SOUP or (look.onions == codes.FULL and look.timer == 0),
+        0 < look.onions < codes.FULL,
+        look.onions >= codes.FULL - 1,
+        look.chef == 1 - seat,
+    ]
+
+
 OFFSETS = _offsets()
+TABLE = np.array([planes(look, seat) for seat in (0, 1) for look in LOOKS], np.uint8)
 
 
 @VIEWS.register("local")
@@ -31,27 +59,13 @@ class LocalView(OwnFrameView):
     """A flat uint8 vector: `window`, then both hands and the partner's facing."""
 
     def window(self, state: State, seat: Array | int) -> Array:
-        """uint8[plane, SIDE, SIDE], with the chef in the middle, facing up. See PLANES."""
-        cells, items, onions = state.level.cells, state.items, state.onions
-        planes = [
-            cells == codes.COUNTER,
-            cells == codes.POT,
-            cells == codes.HATCH,
-            (cells == codes.ONION_PILE) | (items == codes.ONION),
-            (cells == codes.PLATE_PILE) | (items == codes.PLATE),
-            (items == codes.SOUP) | ((onions == codes.FULL) & (state.timers == 0)),
-            (onions > 0) & (onions < codes.FULL),
-            onions >= codes.FULL - 1,
-            mark(state.level, state.position[1 - seat]),
-        ]
-        # One bit a plane, so that turning the window moves one number a cell.
-        packed = sum(plane.astype(jnp.int32) << bit for bit, plane in enumerate(planes))
-        row, column = (state.position[seat] + jnp.asarray(OFFSETS)[state.facing[seat]]).T
-        height, width = state.level.size
+        """uint8[SIDE, SIDE, plane], with the chef in the middle, facing up. See PLANES."""
+        cell = state.position[seat] + jnp.asarray(OFFSETS)[state.facing[seat]]
+        (row, column), (height, width) = cell.T, state.level.size
         inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-        seen = jnp.where(inside, jnp.ravel(packed).at[row * width + column].get(mode="clip"), 1)
-        bits = (seen >> jnp.arange(len(PLANES))[:, None]) & 1
-        return bits.astype(jnp.uint8).reshape(len(PLANES), SIDE, SIDE)
+        numbers = look_up(look_numbers(state), inside * flat_index(state.level, cell))
+        numbers = jnp.where(inside, numbers, LOOKS.index(Look(codes.COUNTER)))
+        return look_up(TABLE, len(LOOKS) * seat + numbers).reshape(SIDE, SIDE, len(PLANES))
 
     def observe(self, context: Any, state: State, seat: Array) -> Array:
         extras = hands_and_partner_facing(state, seat).astype(jnp.uint8)

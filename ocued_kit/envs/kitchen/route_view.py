@@ -8,7 +8,7 @@ from ocued_kit.envs.kitchen import codes
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.kitchen.own_frame import OwnFrameView, hands_and_partner_facing, own_directions
 from ocued_kit.envs.kitchen.paths import until_settled
-from ocued_kit.envs.kitchen.rules import State
+from ocued_kit.envs.kitchen.rules import State, flat_index
 
 TARGETS = (
     "onion pile",
@@ -62,9 +62,9 @@ class RouteView(OwnFrameView):
 
     def routes(self, table: Array, state: State, seat: Array) -> Array:
         """float[target, column]: see TARGETS and COLUMNS."""
-        me, partner = _flat(state.level, state.position[jnp.array([seat, 1 - seat])])
+        me, partner = flat_index(state.level, state.position[jnp.array([seat, 1 - seat])])
         lands, faces = _moves(state.level, me, own_directions(state, seat))
-        strides = _flat(state.level, jnp.asarray(codes.STEPS))
+        strides = flat_index(state.level, jnp.asarray(codes.STEPS))
         # Six poses: mine, my partner's, and mine after each of the four moves.
         stands = jnp.concatenate([jnp.array([me, partner]), lands])
         looks = strides[state.facing[jnp.array([seat, 1 - seat])]]
@@ -103,7 +103,7 @@ class RouteView(OwnFrameView):
             (offset > 0) & (apart == 2),
         ]
 
-        distance = context[_flat(state.level, state.position[seat])].reshape(state.level.size)
+        distance = context[flat_index(state.level, state.position[seat])].reshape(state.level.size)
         onions = jnp.where(distance < FAR, state.onions, 0)
         wait = jnp.where(onions == codes.FULL, state.timers, codes.COOKING_TIME).min()
         fullest = jnp.where(onions < codes.FULL, onions, 0).max()
@@ -115,13 +115,9 @@ class RouteView(OwnFrameView):
         return jnp.concatenate([jnp.ravel(part).astype(jnp.float32) for part in parts])
 
 
-def _flat(level: Level, cell: Array) -> Array:
-    return cell[..., 0] * level.size[1] + cell[..., 1]
-
-
 def _moves(level: Level, cell: Array, direction: Array) -> tuple[Array, Array]:
     """The cell that a move ends on, and the cell that the chef then faces."""
-    stride = _flat(level, jnp.asarray(codes.STEPS))[direction]
+    stride = flat_index(level, jnp.asarray(codes.STEPS))[direction]
     ahead = jnp.clip(cell + stride, 0, level.cells.size - 1)
     lands = jnp.where(level.cells.ravel()[ahead] == codes.FLOOR, ahead, cell)
     return lands, lands + stride
@@ -129,9 +125,7 @@ def _moves(level: Level, cell: Array, direction: Array) -> tuple[Array, Array]:
 
 def _targets(state: State, shared: Array) -> Array:
     """bool[target, cell], in the order of TARGETS."""
-    cells, items, onions, timers = (
-        grid.ravel() for grid in (state.level.cells, state.items, state.onions, state.timers)
-    )
+    cells, items, onions, timers = state.flat_grids()
     return jnp.stack(
         [
             cells == codes.ONION_PILE,

@@ -39,7 +39,11 @@ class State(struct.PyTreeNode):
     time: Array  # int[]: steps taken.
     steps_left: Array  # int[]
 
-    def _repr_png_(self) -> bytes:
+    def flat_grids(self) -> list[Array]:
+        """Cells, items, onions and timers as vectors, on which a CPU is quicker than on grids."""
+        return [grid.ravel() for grid in (self.level.cells, self.items, self.onions, self.timers)]
+
+    def _repr_png_(self) -> bytes | None:
         from ocued_kit.envs.kitchen.drawing import draw
 
         return draw(self)._repr_png_()
@@ -54,7 +58,7 @@ def start(level: Level, facing: ArrayLike, time_limit: int) -> State:
 
 
 def move(state: State, actions: Array) -> State:
-    """Each chef who moves turns that way, and advances if the cell is floor and they do not clash."""
+    """A chef who moves turns that way, and advances onto floor unless the two would clash."""
     moves = actions < STAY
     facing = jnp.where(moves, actions, state.facing)
     ahead = state.position + jnp.asarray(STEPS)[facing]
@@ -73,8 +77,7 @@ def interact(
 
     `other_held` is what the other chef held at the start of the step.
     """
-    faced = faced_cell(state, seat)
-    row, column = faced
+    row, column = faced_cell(state, seat)
     cell = jnp.where(action == INTERACT, jnp.asarray(state.level.cells)[row, column], FLOOR)
     hand, item, onions = state.holding[seat], state.items[row, column], state.onions[row, column]
 
@@ -92,12 +95,12 @@ def interact(
     plate_is_useful = soups_to_fetch & ~jnp.any(state.items == PLATE)
     shaped = 3.0 * adds_onion + 5.0 * takes_soup + 5.0 * (takes_plate & plate_is_useful)
 
-    here = mark(state.level, faced)
+    starts = adds_onion & (onions == FULL - 1)
     state = state.replace(
         holding=jnp.where(jnp.arange(2) == seat, new_hand, state.holding),
-        items=jnp.where(here & uses_counter, hand.astype(jnp.int8), state.items),
-        onions=jnp.where(here & takes_soup, 0, state.onions + (here & adds_onion)),
-        timers=jnp.where(here & adds_onion & (onions == FULL - 1), COOKING_TIME, state.timers),
+        items=state.items.at[row, column].set(jnp.where(uses_counter, hand.astype(jnp.int8), item)),
+        onions=state.onions.at[row, column].set(jnp.where(takes_soup, 0, onions + adds_onion)),
+        timers=state.timers.at[row, column].add(starts * jnp.int8(COOKING_TIME)),
     )
     return state, SOUP_REWARD * delivers, shaped
 
@@ -113,7 +116,11 @@ def faced_cell(state: State, seat: ArrayLike) -> Array:
     return state.position[seat] + jnp.asarray(STEPS)[state.facing[seat]]
 
 
+def flat_index(level: Level, cell: Array) -> Array:
+    """Where `cell`, int[..., 2], is in a flattened grid."""
+    return cell[..., 0] * level.size[1] + cell[..., 1]
+
+
 def mark(level: Level, cell: Array) -> Array:
-    """bool[height, width], true at `cell` alone. Masks are far faster than indexed writes."""
-    height, width = level.size
-    return jnp.arange(height * width).reshape(height, width) == cell[0] * width + cell[1]
+    """bool[height, width], true at `cell` alone."""
+    return jnp.arange(level.cells.size).reshape(level.size) == flat_index(level, cell)

@@ -62,7 +62,9 @@ def _act(
     mine, theirs = beside(stands[seat]), beside(stands[1 - seat])
 
     # My chore, my partner's as I would do it, and mine if I had to do without my partner.
-    (shared, their_goal, alone), (use_shared, they_use, use_alone) = jax.vmap(chore, (None, 0, 0, 0))(
+    (shared, their_goal, alone), (use_shared, they_use, use_alone) = jax.vmap(
+        chore, (None, 0, 0, 0)
+    )(
         state,
         jnp.array([seat, 1 - seat, seat]),
         jnp.stack([mine, theirs, beside(sides[0])]),
@@ -88,7 +90,9 @@ def _act(
     walks = (next_door[step] < _at(way, me)) & ~(dithers & (luck[4] < 0.4))
 
     goal_at = jnp.any(neighbours(goal) & me, axis=(1, 2))  # For each direction.
-    at_goal = jnp.where(goal_at[state.facing[seat]], jnp.where(use, INTERACT, STAY), goal_at.argmax())
+    at_goal = jnp.where(
+        goal_at[state.facing[seat]], jnp.where(use, INTERACT, STAY), goal_at.argmax()
+    )
     return notes, jnp.where(goal_at.any() & ~gives_way, at_goal, jnp.where(walks, step, STAY))
 
 

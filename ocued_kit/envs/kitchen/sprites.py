@@ -33,10 +33,21 @@ class Pen:
     def _line(self, width: float) -> int:
         return max(round(width * self.scale), 1)
 
-    def oval(self, x: float, y: float, a: float, b: float, fill: str | None, edge: str | None = None) -> None:
+    def oval(
+        self, x: float, y: float, a: float, b: float, fill: str | None, edge: str | None = None
+    ) -> None:
         self.draw.ellipse(self._bounds(x, y, a, b), fill, edge, self._line(2.2))
 
-    def box(self, x: float, y: float, a: float, b: float, fill: str, edge: str | None = None, round_by: float = 6) -> None:
+    def box(
+        self,
+        x: float,
+        y: float,
+        a: float,
+        b: float,
+        fill: str,
+        edge: str | None = None,
+        round_by: float = 6,
+    ) -> None:
         bounds = self._bounds(x, y, a, b)
         self.draw.rounded_rectangle(bounds, round_by * self.scale, fill, edge, self._line(2.2))
 
