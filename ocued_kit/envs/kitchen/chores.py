@@ -6,6 +6,8 @@ from jax import Array
 from ocued_kit.envs.kitchen import codes
 from ocued_kit.envs.kitchen.rules import State
 
+NEARLY_DONE = 12  # With this little time left on a pot, a plate matters more than onions.
+
 
 def chore(state: State, seat: Array, mine: Array, theirs: Array) -> tuple[Array, Array]:
     """The cells to face, and whether to use them on arrival or to wait there.
@@ -30,9 +32,6 @@ def chore(state: State, seat: Array, mine: Array, theirs: Array) -> tuple[Array,
     def they_touch(wanted: Array) -> Array:
         return jnp.any(wanted & theirs)
 
-    def count(wanted: Array) -> Array:
-        return jnp.sum(wanted)
-
     # A pot is worth working on only if its soup can get to a hatch.
     pots &= shared.any() | (mine & i_touch(hatches)) | (theirs & they_touch(hatches))
     open_pots, full_pots = pots & (onions < codes.FULL), pots & (onions == codes.FULL)
@@ -45,17 +44,17 @@ def chore(state: State, seat: Array, mine: Array, theirs: Array) -> tuple[Array,
     room = jnp.where(open_pots, codes.FULL - onions, 0)
     they_bring_onion = (their_hand == codes.ONION) & they_touch(my_open)
     they_bring_plate = (their_hand == codes.PLATE) & they_touch(my_full)
-    onion_wanted = count(room * mine) > they_bring_onion
-    plate_wanted = count(my_full) > they_bring_plate
+    onion_wanted = jnp.sum(room * mine) > they_bring_onion
+    plate_wanted = jnp.sum(my_full) > they_bring_plate
     # Supplies for pots that only my partner can get to, from piles that only I can.
     far = pots & ~mine
-    onions_out = count(loose_onions & theirs) + (their_hand == codes.ONION)
-    plates_out = count(loose_plates & theirs) + (their_hand == codes.PLATE)
-    owe_onion = ~they_touch(onion_piles) & (count(room * far) > onions_out)
-    owe_plate = ~they_touch(plate_piles) & (count(full_pots & far) > plates_out)
+    onions_out = jnp.sum(loose_onions & theirs) + (their_hand == codes.ONION)
+    plates_out = jnp.sum(loose_plates & theirs) + (their_hand == codes.PLATE)
+    owe_onion = ~they_touch(onion_piles) & (jnp.sum(room * far) > onions_out)
+    owe_plate = ~they_touch(plate_piles) & (jnp.sum(full_pots & far) > plates_out)
     # With one counter to share, an onion must not take it while a soup has yet to cross.
     soup_coming = (their_hand == codes.SOUP) | they_touch(full_pots & far)
-    owe_onion &= ~(soup_coming & ~they_touch(hatches) & (count(shared & free) < 2))
+    owe_onion &= ~(soup_coming & ~they_touch(hatches) & (jnp.sum(shared & free) < 2))
 
     handoff = shared & free
     onion_sources = mine & (onion_piles | loose_onions)
@@ -68,7 +67,10 @@ def chore(state: State, seat: Array, mine: Array, theirs: Array) -> tuple[Array,
     needs_onion = (onion_wanted & onion_sources.any()) | (owe_onion & i_touch(onion_piles))
     needs_onion &= ~(my_open & (onions == codes.FULL - 1) & (their_hand == codes.ONION)).any()
 
-    # The first that applies, and has anywhere to go, is the one to do.
+    plate_first = jnp.any(soonest & (state.timers < NEARLY_DONE)) | ~needs_onion
+    in_the_way = shared & ~loose_soups & ~handoff.any() & ~i_touch(plate_piles | onion_piles)
+
+    # When, and where to. The first that applies, and has anywhere to go, is the one to do.
     options = [
         (soup, hatches & mine),
         (soup, handoff),
@@ -81,18 +83,12 @@ def chore(state: State, seat: Array, mine: Array, theirs: Array) -> tuple[Array,
         (plate & (needs_onion | soup_waits), aside),
         (empty & i_touch(hatches), loose_soups & mine),
         (empty & they_touch(hatches) & handoff.any(), loose_soups & mine & ~theirs),
-        (
-            empty & plate_wanted & (jnp.any(soonest & (state.timers < 12)) | ~needs_onion),
-            plate_sources,
-        ),
+        (empty & plate_wanted & plate_first, plate_sources),
         (empty & owe_plate & handoff.any(), plate_sources & ~(loose_plates & theirs)),
         (empty & onion_wanted, onion_sources),
         (empty & owe_onion & handoff.any(), onion_sources & ~(loose_onions & theirs)),
         (empty & plate_wanted, plate_sources),
-        (
-            empty & shared.any() & ~handoff.any(),
-            shared & ~loose_soups & ~i_touch(plate_piles | onion_piles),
-        ),
+        (empty, in_the_way),
     ]
     goals = jnp.stack([applies & where for applies, where in options])
     goal = goals[goals.any((1, 2)).argmax()]

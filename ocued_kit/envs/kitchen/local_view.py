@@ -56,7 +56,7 @@ TABLE = np.array([planes(look, seat) for seat in (0, 1) for look in LOOKS], np.u
 
 @VIEWS.register("local")
 class LocalView(OwnFrameView):
-    """A flat uint8 vector: `window`, then both hands and the partner's facing."""
+    """A dict: the `window`, and under `chefs` both hands and the partner's facing."""
 
     def window(self, state: State, seat: Array | int) -> Array:
         """uint8[SIDE, SIDE, plane], with the chef in the middle, facing up. See PLANES."""
@@ -67,6 +67,5 @@ class LocalView(OwnFrameView):
         numbers = jnp.where(inside, numbers, LOOKS.index(Look(codes.COUNTER)))
         return look_up(TABLE, len(LOOKS) * seat + numbers).reshape(SIDE, SIDE, len(PLANES))
 
-    def observe(self, context: Any, state: State, seat: Array) -> Array:
-        extras = hands_and_partner_facing(state, seat).astype(jnp.uint8)
-        return jnp.concatenate([self.window(state, seat).ravel(), extras])
+    def observe(self, context: Any, state: State, seat: Array) -> dict[str, Array]:
+        return {"window": self.window(state, seat), "chefs": hands_and_partner_facing(state, seat)}
