@@ -1,0 +1,5 @@
+"""`python -m ocued_kit` is the `ocued` command."""
+
+from ocued_kit.cli import main
+
+main()

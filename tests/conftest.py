@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import jax
+import matplotlib
+import pytest
+from helpers import TINY
+
+import ocued_kit as ok
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_each_program_once(tmp_path_factory):
+    """Most of the suite's time is compilation, so workers and subprocesses share a cache."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    for name, value in [
+        ("jax_compilation_cache_dir", str(folder / "compiled")),
+        ("jax_persistent_cache_min_compile_time_secs", 0.2),
+    ]:
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        reason = "The recorded episodes and real layouts in ../shared/data are absent."
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished run. Copy its folder before changing it."""
+    return ok.train("quick", tmp_path_factory.mktemp("tiny"), settings=TINY, progress=False)

@@ -1,0 +1,124 @@
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ocued_kit as ok
+from ocued_kit.envs import kitchen
+from ocued_kit.envs.kitchen import Level
+
+CLEAN = "WWPWW\nOA AO\nW   W\nWBWXW"
+LAYOUT = '{"grid": """XXPXX\n   O1 2O\n   X   X\n   XDXSX""", %s}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "XXPXX\nO1 2O\nX   X\nXDXSX",
+        CLEAN.replace("\n", "\r\n") + "\r\n",
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "   \n\n"),
+        CLEAN.lower(),
+        CLEAN.replace(" ", "."),
+        CLEAN.replace(" ", "\u00a0"),
+        "\ufeff" + CLEAN.replace("\n", "\u200b\n"),
+        textwrap.indent(CLEAN, "    "),
+        textwrap.indent(CLEAN, "\t"),
+        textwrap.indent(CLEAN, "    ").lstrip(),
+        f"My first kitchen\n\n{CLEAN}\n\nDrawn on Monday.",
+        f"# A box\n{CLEAN}",
+        f"```text\n{CLEAN}\n```",
+        f'level = """\n{CLEAN}\n"""',
+        LAYOUT % '"rew_shaping_params": None, "cook_time": 20',
+    ],
+)
+def test_text_as_people_paste_it_reads_like_clean_text(text):
+    assert Level.from_text(text).to_text() == CLEAN
+
+
+def test_numbers_name_seats_and_survive_writing():
+    swapped = Level.from_text("WWPWW\nO2 1O\nW   W\nWBWXW")
+    assert swapped.chefs.tolist() == [[1, 3], [1, 1]]
+    assert Level.from_text(swapped.to_text()) == swapped != Level.from_text(CLEAN)
+    assert len({swapped, Level.from_text(CLEAN), Level.from_text(CLEAN.lower())}) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (" \n", "The level is empty"),
+        (CLEAN.replace("W   W", "W Q W"), "Row 3, column 3: 'Q' is not a symbol"),
+        (CLEAN.replace("WWPWW", "WWPQW"), "Row 1, column 4: 'Q' is not a symbol"),
+        (CLEAN.replace("W   W", "W S W"), "Row 3, column 3: 'S' belongs to the other alphabet"),
+        (CLEAN.replace("W   W", "W T W"), "Row 3, column 3: tomatoes"),
+        (CLEAN.replace("W   W", "W W"), "Row 3, column 4: this row has 3 cells .* dots"),
+        (CLEAN.replace("W   W", "W    "), "Row 3, column 5: the border is open"),
+        (CLEAN.replace("WWPWW", "W PWW"), "Row 1, column 2: the border is open"),
+        (CLEAN.replace("W   W", "W A W"), "Row 3, column 3: a third chef"),
+        (CLEAN.replace("A A", "1 1"), "Row 2, column 4: chef 1 appears twice"),
+        (CLEAN.replace("A A", "A  "), "one chef"),
+        (CLEAN.replace("P", "W"), r"no pot \(P\)"),
+        ("\n".join(["W" * 33] * 3), "3 by 33; the limit is 32 by 32"),
+        ("W" * 200_000, "longer than the limit"),
+        (LAYOUT % '"cook_time": 5', r"other cooking times \(cook_time\)"),
+        (LAYOUT % '"start_all_orders": [{"ingredients": ["onion"]}]', "other recipes"),
+        (LAYOUT % '"cook_time" 5', "Line 4 of the layout"),
+        ('{"name": "x"}', 'needs a "grid"'),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_malformed_level_gets_its_place_and_cause(text, message):
+    with pytest.raises(ok.KitError, match=message):
+        Level.from_text(text)
+
+
+def test_code_in_a_layout_is_never_run(tmp_path):
+    with pytest.raises(ok.KitError, match="never run"):
+        Level.from_text(LAYOUT % f'"cook_time": open({str(tmp_path / "x")!r}, "w")')
+    assert not list(tmp_path.iterdir())
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=400)
+@given(st.integers(0, len(CLEAN)), st.integers(0, 3), st.text("WXOBPA12 .\n\t{}é", max_size=4))
+def test_any_slip_gives_a_level_or_a_message(place, dropped, typed):
+    try:
+        level = Level.from_text(CLEAN[:place] + typed + CLEAN[place + dropped :])
+    except ok.KitError as error:
+        assert str(error).endswith(".")
+    else:
+        assert Level.from_text(level.to_text()) == level
+
+
+def test_every_real_layout_loads_or_is_refused_with_the_missing_feature(shared):
+    refused = {}
+    for path in (shared / "layouts").glob("*.layout"):
+        try:
+            assert kitchen.analyse(kitchen.load_level(path)).solvable
+        except ok.KitError as error:
+            refused[path.stem] = str(error)
+    expected = {
+        "cramped_room_single": "one chef",
+        "cramped_room_tomato": "tomatoes",
+        "long_cook_time": "other cooking times",
+        "multiplayer_schelling": "two chefs",
+    }
+    assert refused.keys() == expected.keys()
+    assert all(feature in refused[name] for name, feature in expected.items())
+    ring = kitchen.load_level(shared / "layouts" / "coordination_ring.layout")
+    assert (ring.padded(6, 9).cells == kitchen.load_level("coord_ring").cells).all()
+
+
+def test_the_originals_names_work_and_a_slip_gets_the_nearest():
+    assert kitchen.load_level("Overcooked-CrampedRoom6_9") == kitchen.test_levels()["cramped_room"]
+    assert kitchen.load_level("overcooked-forcedcoord5_5").size == (5, 5)
+    with pytest.raises(ok.KitError, match="Did you mean 'coord_ring'"):
+        kitchen.load_level("coord-ring")
+
+
+def test_a_file_that_cannot_be_read_is_named(tmp_path):
+    with pytest.raises(ok.KitError, match=r"gone\.txt: No such file"):
+        kitchen.load_level(tmp_path / "gone.txt")
+    (tmp_path / "wide.txt").write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(ok.KitError, match=r"wide\.txt: .* Save it as UTF-8"):
+        kitchen.load_level(tmp_path / "wide.txt")

@@ -1,0 +1,81 @@
+import io
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import toy
+from helpers import level, train
+from PIL import Image
+
+import ocued_kit as ok
+from ocued_kit.envs import kitchen
+
+# Only chef 0 can get at anything.
+ONE_SIDED = level("WWPWWWW", "OA XWAW", "WBWWWWW")
+LARGE = level("W" * 9 + "PW", "OA" + " " * 7 + "AX", "WB" + "W" * 9)
+
+
+def test_a_partner_is_met_in_both_seats():
+    played = ok.evaluate("scripted", {"one-sided": ONE_SIDED}, "stay", episodes=2)
+    assert list(played) == ["level", "partner", "seat", "episode", "return", "solved", "seen"]
+    assert played["seat"].tolist() == [0, 0, 1, 1]
+    assert played["solved"].tolist() == [True, True, False, False]
+    assert (played["return"] % 20 == 0).all()
+
+
+def test_returns_are_clean_seeded_and_in_the_rows_of_their_levels():
+    policy, cues = toy.train().policy, {"zero": jnp.array(0), "one": jnp.array(1)}
+    played = ok.evaluate(policy, cues, episodes=300)
+    assert played.equals(ok.evaluate(policy, cues, episodes=300))
+    assert not played.equals(ok.evaluate(policy, cues, episodes=300, seed=1))
+    assert set(played["return"]) == {0, 1, 2}
+    # A partner who always says 0 is right on one level and wrong on the other.
+    returns = ok.evaluate(policy, cues, "stay", episodes=300).groupby("level")["return"].agg(set)
+    assert returns.to_dict() == {"zero": {1, 2}, "one": {0, 1}}
+
+
+def test_levels_come_as_names_files_texts_and_values_of_any_size(tiny_run, tmp_path):
+    (tmp_path / "mine.txt").write_text(ONE_SIDED.to_text())
+    levels = ["coord_ring", tmp_path / "mine.txt", LARGE.to_text(), ONE_SIDED]
+    played = ok.evaluate(tiny_run.folder, levels, "random", episodes=1)
+    assert list(played["level"].unique()) == ["coord_ring", "mine", "level-2", "level-3"]
+
+
+def test_a_grid_policy_pairs_with_another_view_and_refuses_a_level_too_large(tiny_run):
+    grid = train(settings={"view": "grid"}, levels="coord_ring").policy
+    played = ok.evaluate(grid, ["coord_ring", ONE_SIDED], tiny_run.policy, episodes=1)
+    assert played["seen"].tolist() == [True, True, False, False]
+    with pytest.raises(ok.KitError, match=r"wide is too large.* 3 by 11 does not fit 6 by 9"):
+        ok.evaluate(tiny_run.policy, {"wide": LARGE}, grid)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"episodes": 0}, "episodes must be from 1 to 10,000"),
+        ({"seed": -1}, "seed must be from 0"),
+        ({"partner": "randm"}, "Did you mean 'random'"),
+        ({"levels": 3}, "is not a level"),
+    ],
+)
+def test_a_mistake_is_named(arguments, message):
+    with pytest.raises(ok.KitError, match=message):
+        ok.evaluate("random", **arguments)
+
+
+def test_a_recording_replays_by_the_rules_and_makes_a_gif(tmp_path):
+    recording = ok.watch("scripted", {"<b>mine</b>": ONE_SIDED})
+    (episode,) = recording.episodes.values()
+    state = episode.states[0]
+    for actions, reward in zip(episode.actions, episode.rewards, strict=True):
+        state, outcome = kitchen.Kitchen().step(None, state, actions)
+        assert outcome.reward == reward
+    assert episode.rewards.sum() > 100 and len(episode.states) == 401
+
+    recording.save_gif(tmp_path / "new" / "a.gif", steps=30)
+    gif = Image.open(io.BytesIO((tmp_path / "new" / "a.gif").read_bytes()))
+    assert gif.n_frames == 31
+    gif.seek(30)
+    error = np.asarray(gif.convert("RGB"), int) - np.asarray(recording.frame(30))
+    assert np.abs(error).mean() < 3
+    assert "<b>" not in recording._repr_html_()

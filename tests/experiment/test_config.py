@@ -1,0 +1,136 @@
+import jax
+import pytest
+import toy
+from helpers import ROOT, TINY, same
+
+import ocued_kit as ok
+from ocued_kit.envs import kitchen
+from ocued_kit.experiment.config import PRESETS, Config, dotted
+from ocued_kit.experiment.plan import make_plan
+
+# Another value for each setting that bears on the weights.
+CHANGES = {
+    "seed": 1,
+    "steps": 90,
+    "fade_steps": 20,
+    "envs": 4,
+    "rollout_steps": 1,
+    "partner": "random",
+    "network.hidden": [16, 16],
+    "network.memory": "lstm",
+    "network.memory_size": 4,
+    "network.critic": "mappo",
+    "network.shared_trunk": True,
+    "ppo.epochs": 1,
+    "ppo.minibatches": 3,
+    "ppo.learning_rate": 0.1,
+    "ppo.learning_rate_fade": 1,
+    "ppo.entropy": 0.5,
+    "ppo.entropy_fade": 9,
+    "ppo.discount": 0.5,
+    "ppo.gae_lambda": 0.5,
+    "ppo.clip": 0.001,
+    "ppo.clip_value": True,
+    "ppo.value_weight": 0.01,
+    "ppo.max_grad_norm": 0.01,
+    "reward.scale": 2,
+    "reward.shaping_start": 0,
+    "reward.shaping_end": 1,
+    "reward.partner_share": 0,
+}
+BASE = {"network.memory": "gru", "network.shared_trunk": False, "ppo.learning_rate": 0.05}
+TESTED_ELSEWHERE = {"curriculum", "view", "levels", "init", "env.name"}
+TESTED_ELSEWHERE |= {"evaluate_every", "checkpoint_every", "keep_checkpoints"}
+
+
+@pytest.fixture(scope="module")
+def unchanged():
+    return toy.train(settings=BASE).logs
+
+
+@pytest.mark.parametrize("key", sorted(set(Config.dotted_keys()) - TESTED_ELSEWHERE))
+def test_every_setting_changes_the_run(key, unchanged):
+    assert not toy.train(settings=BASE | {key: CHANGES[key]}).logs.equals(unchanged)
+
+
+def test_the_same_settings_give_the_same_run(unchanged):
+    assert toy.train(settings=BASE).logs.equals(unchanged)
+
+
+def test_the_kitchens_settings_reach_its_levels():
+    def draw(**options):
+        env = make_plan("quick", TINY | dotted({"env": options})).runner(1).env
+        return env.random_level(jax.random.key(0))
+
+    assert draw(height=5, width=7).size == (5, 7)
+    assert not same(draw(generator="rooms"), draw(generator="paper"))
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "settings.md").read_text()
+    keys = dotted(make_plan("quick", {}).config.model_dump())
+    assert [key for key in keys if f"| `{key}` |" not in page] == []
+
+
+def test_quick_stays_within_four_million_steps_and_no_preset_trains_on_given_levels():
+    config = make_plan("quick", {}).config
+    assert config.steps <= 4_000_000 and config.steps % (config.envs * 400) == 0
+    assert all(make_plan(name, {}).given_levels is None for name in PRESETS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"preset": "quik"}, "Unknown preset 'quik'. Did you mean 'quick'"),
+        ({"curriculum": "drr"}, "Unknown curriculum 'drr'. Did you mean 'dr'"),
+        ({"partner": "scriptd"}, "Did you mean 'scripted'"),
+        ({"levels": "crampd_room"}, "Did you mean 'cramped_room'"),
+        ({"levels": []}, "No levels were given"),
+        ({"levels": "WWW\nW W"}, "Row 2, column 2"),
+        ({"init": "gone/policy.safetensors"}, "no such policy file"),
+        ({"seed": 1, "seeds": 2}, "either seed or seeds"),
+        ({"steps": 0}, "steps cannot be 0"),
+        ({"settings": {"ppo.epoch": 2}}, "Unknown setting 'ppo.epoch'. Did you mean 'ppo.epochs'"),
+        ({"settings": {"learning_rate": 1}}, "Did you mean 'ppo.learning_rate'"),
+        ({"settings": {"env.genrator": "rooms"}}, "Did you mean 'env.generator'"),
+        ({"settings": {"env.generator": "room"}}, "Did you mean 'rooms'"),
+        ({"settings": {"view": "rout"}}, "Did you mean 'route'"),
+        ({"settings": {"ppo": 3}}, "ppo is a group of settings"),
+        ({"settings": {"ppo.discount": 2}}, "ppo.discount cannot be 2"),
+        ({"settings": {"ppo.clip": float("nan")}}, "ppo.clip cannot be nan"),
+        (
+            {"settings": {"envs": 100, "ppo.minibatches": 8}},
+            r"envs \(100\) must be divisible .*104",
+        ),
+        ({"settings": {"rollout_steps": 128}}, r"divisible by rollout_steps \(128\)"),
+        ({"settings": {"network.critic": "mappo"}}, "network.shared_trunk=false"),
+        ({"settings": {"env.height": 40}}, "sides of 4 to 32"),
+        (
+            {"settings": {"view": "grid", "env.width": 5}, "levels": "counter_circuit"},
+            "counter_circuit is too large for the policy's view",
+        ),
+    ],
+)
+def test_a_mistake_is_named_before_anything_compiles_or_is_written(
+    arguments, message, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(ok.Runner, "init", lambda *_: pytest.fail("Training began."))
+    with pytest.raises(ok.KitError, match=message):
+        ok.train(**arguments, out=tmp_path / "run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_builds_on_a_preset_and_finds_levels_beside_itself(tmp_path):
+    room = kitchen.load_level("rooms-1")
+    (tmp_path / "mine.txt").write_text(room.to_text())
+    text = '\ufeffpreset = "Local"\r\nlevels = ["mine.txt"]\r\n\r\n  [PPO]\r\n  Epochs = 5\r\n'
+    (tmp_path / "run.toml").write_bytes(text.encode())
+    config = make_plan(tmp_path / "run.toml", {"seed": 3}).config
+    assert (config.view, config.ppo.epochs, config.seed) == ("local", 5, 3)
+    assert config.levels == (room.to_text(),)
+
+
+def test_a_broken_file_is_named_with_its_line(tmp_path):
+    (tmp_path / "run.toml").write_text("seed = 1\nview = route\n")
+    with pytest.raises(ok.KitError, match=r"run\.toml: The file is not valid TOML: .*line 2"):
+        ok.train(tmp_path / "run.toml")

@@ -1,0 +1,90 @@
+"""Curricula and views from a user's notebook cell or script."""
+
+import runpy
+
+import jax
+import pytest
+import toy
+
+import ocued_kit as ok
+from ocued_kit.envs.contract import VIEWS
+from ocued_kit.runners.runner import CURRICULA
+
+CELL = """
+import jax
+import ocued_kit as ok
+import toy
+
+SCALE = {scale}
+
+@ok.register_curriculum("scout")
+class Scout(ok.Runner):
+    def init(self, key):
+        return super().init(key).replace(extra=0.0)
+
+    def update(self, state):
+        key, level_key, scout_key, play_key, learn_key = jax.random.split(state.key, 5)
+        levels, seats = self.new_levels(level_key), self.seats(state.student)
+        scouted, played = self.play(scout_key, levels, seats), self.play(play_key, levels, seats)
+        student, losses = self.learn(learn_key, state.student, played)
+        metrics = {{"total": state.extra + SCALE, "steps_played": 2 * scouted.score.size}}
+        return state.replace(key=key, student=student, extra=metrics["total"]), losses | metrics
+
+@ok.register_view("scaled")
+class Scaled(toy.Glimpse):
+    def observe(self, context, state, seat):
+        return SCALE * super().observe(context, state, seat)
+"""
+
+
+@pytest.fixture
+def run_cell(tmp_path):
+    def run(scale):
+        path = tmp_path / f"cell_{scale}.py"
+        path.write_text(CELL.format(scale=scale))
+        return runpy.run_path(str(path))
+
+    return run
+
+
+def test_a_users_curriculum_logs_its_own_metrics_and_resumes_with_its_own_state(run_cell, tmp_path):
+    run_cell(2)
+    toy.train(tmp_path / "run", curriculum="scout", steps=36)
+    run_cell(2)
+    logs = toy.train(tmp_path / "run", curriculum="scout", steps=54).logs
+    assert logs["total"].tolist() == [2, 4, 6]
+    assert (logs["steps_played"] == 2 * logs["steps_learned"]).all()
+
+
+def test_edited_or_missing_code_is_named_and_never_silently_resumed(
+    run_cell, tmp_path, monkeypatch
+):
+    run_cell(2)
+    folder = toy.train(tmp_path / "run", {"view": "scaled"}, curriculum="scout").folder
+    run_cell(3)
+    with pytest.raises(ok.KitError, match="other curriculum code; other view code"):
+        toy.train(folder, {"view": "scaled"}, curriculum="scout")
+    with pytest.raises(ok.KitError, match="'scaled' has been edited"):
+        ok.load_policy(folder)
+    monkeypatch.delitem(VIEWS._entries, "scaled")
+    with pytest.raises(ok.KitError, match=r"Unknown view 'scaled'.*registers it first"):
+        ok.load_policy(folder)
+    monkeypatch.delitem(CURRICULA._entries, "scout")
+    with pytest.raises(ok.KitError, match=r"Unknown curriculum 'scout'.*registers it first"):
+        ok.load_run(folder)
+
+
+def test_a_built_in_name_cannot_be_taken():
+    with pytest.raises(ok.KitError, match="'route' is built in"):
+        ok.register_view("route")(toy.Glimpse)
+
+
+def test_a_view_can_mask_actions():
+    @ok.register_view("only-zero")
+    class OnlyZero(toy.Glimpse):
+        def legal(self, context, state, seat):
+            return jax.numpy.array([True, False])
+
+    policy = toy.train(settings={"view": "only-zero"}).policy
+    played = ok.evaluate(policy, jax.numpy.arange(2), episodes=8)
+    assert played["return"].tolist() == [2] * 8 + [0] * 8

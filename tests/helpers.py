@@ -1,0 +1,67 @@
+"""Small things that many tests need."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import ocued_kit as ok
+from ocued_kit.envs import kitchen
+
+ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "stored"
+KEY = jax.random.key(0)
+ENV = kitchen.Kitchen()
+ACTIONS = dict(zip("^v><.!", range(6), strict=True))
+
+ROUND = 4 * 20
+TINY = {
+    "steps": 4 * ROUND,
+    "envs": 4,
+    "rollout_steps": 10,
+    "evaluate_every": 0,
+    "checkpoint_every": ROUND,
+    "env.generator": "paper",
+    "env.time_limit": 20,
+    "network.hidden": [8],
+    "ppo.epochs": 2,
+    "ppo.minibatches": 2,
+}
+
+
+def train(out=None, settings=None, **arguments):
+    return ok.train("quick", out, settings=TINY | (settings or {}), progress=False, **arguments)
+
+
+def level(*rows):
+    return kitchen.Level.from_text("\n".join(rows))
+
+
+def begin(level, facing=(0, 0), **changes):
+    changes = {name: jnp.asarray(value) for name, value in changes.items()}
+    return ENV.reset(KEY, level).replace(facing=jnp.array(facing), **changes)
+
+
+def act(state, first, second=""):
+    """Play actions written as ^ v > < . and ! (interact). Returns the last state and outcomes."""
+    outcomes = []
+    for pair in zip(first.ljust(len(second), "."), second.ljust(len(first), "."), strict=True):
+        state, outcome = ENV.step(KEY, state, np.array([ACTIONS[letter] for letter in pair]))
+        outcomes.append(outcome)
+    return state, jax.tree.map(lambda *steps: np.stack(steps), *outcomes)
+
+
+def same(first, second):
+    return all(jax.tree.leaves(jax.tree.map(np.array_equal, first, second)))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def turned(level):
+    """The level turned a quarter anticlockwise."""
+    row, column = np.asarray(level.chefs).T
+    chefs = np.stack([level.size[1] - 1 - column, row], axis=1)
+    return kitchen.Level(jnp.rot90(level.cells), jnp.asarray(chefs))

@@ -1,0 +1,35 @@
+import ast
+import re
+import subprocess
+import sys
+
+from helpers import ROOT
+
+PACKAGE = ROOT / "ocued_kit"
+LAYERS = ["envs", "models", "learning", "runners", "evaluation", "experiment", "plots", "cli"]
+
+
+def imports(path):
+    nodes = ast.walk(ast.parse(path.read_text()))
+    return {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+
+
+def test_imports_point_up_the_layers_only():
+    for rank, layer in enumerate(LAYERS):
+        for path in (PACKAGE / layer).rglob("*.py"):
+            assert not {f"ocued_kit.{later}" for later in LAYERS[rank + 1 :]} & {
+                ".".join(module.split(".")[:2]) for module in imports(path)
+            }, path
+
+
+def test_the_learner_and_the_curricula_name_no_environment():
+    for layer in ("models", "learning", "runners"):
+        for path in (PACKAGE / layer).rglob("*.py"):
+            assert not re.search(r"import.*kitchen|envs\.kitchen", path.read_text()), path
+
+
+def test_importing_the_kit_loads_no_plotting_widget_or_checkpoint_library():
+    code = "import sys, ocued_kit; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "ocued_kit" in loaded
+    assert not loaded & {"matplotlib", "seaborn", "PIL", "ipywidgets", "anywidget", "orbax"}
