@@ -1,4 +1,4 @@
-"""Run notebooks and save them with their outputs, less the progress bars that GitHub cannot show."""
+"""Run notebooks and save their outputs, less the progress bars that GitHub cannot show."""
 
 import sys
 import tempfile

@@ -12,16 +12,25 @@ matplotlib.use("Agg")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def compile_each_program_once(tmp_path_factory):
+def compile_quickly(tmp_path_factory):
     """Most of the suite's time is compilation, so workers and subprocesses share a cache."""
     folder = tmp_path_factory.getbasetemp()
     folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     for name, value in [
         ("jax_compilation_cache_dir", str(folder / "compiled")),
         ("jax_persistent_cache_min_compile_time_secs", 0.2),
+        ("jax_disable_most_optimizations", True),
     ]:
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
+
+
+@pytest.fixture
+def optimised():
+    """Compile as users do."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(scope="session")

@@ -103,7 +103,7 @@ def test_the_critic_learns_a_known_value():
     assert values.ravel().tolist() == pytest.approx([0.5, 1, 2], abs=0.1)
 
 
-def test_a_chef_learns_to_cook():
+def test_a_chef_learns_to_cook(optimised):
     room = "WWPWW\nOA AO\nW   W\nWBXWW"
     settings = {"envs": 32, "rollout_steps": 50, "evaluate_every": 0, "env.time_limit": 200}
     run = ok.train("quick", levels=room, steps=250_000, settings=settings, progress=False)

@@ -31,7 +31,7 @@ def can_deliver(room, workers=(0, 1)):
     }
     can = set()  # Pairs of an item and a chef who can hold it, or a cell where it can be.
     for _ in range(8):
-        for seat, cell in ((seat, cell) for seat in workers for cell in touches[seat]):
+        for seat, cell in [(chef, cell) for chef in workers for cell in touches[chef]]:
             kind = cells[cell]
             if kind in (codes.ONION_PILE, codes.PLATE_PILE):
                 can.add(("onion" if kind == codes.ONION_PILE else "plate", seat))

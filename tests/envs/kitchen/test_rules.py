@@ -14,7 +14,7 @@ ROOM = level("WWPWW", "OA AX", "W   W", "WWBWW")
 MOVES = {kitchen.UP: (-1, 0), kitchen.DOWN: (1, 0), kitchen.RIGHT: (0, 1), kitchen.LEFT: (0, -1)}
 
 
-def test_all_recorded_episodes_replay_exactly(shared):
+def test_all_recorded_episodes_replay_exactly(shared, optimised):
     traces = dict(np.load(shared / "kitchen_traces.npz"))
 
     def replay(level, facing, actions):

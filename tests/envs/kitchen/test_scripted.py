@@ -9,7 +9,7 @@ CORRIDORS = {
 }
 
 
-def test_two_scripted_chefs_solve_test_kitchens_handoffs_and_corridors():
+def test_two_scripted_chefs_solve_test_kitchens_handoffs_and_corridors(optimised):
     handoffs = {n: x for n, x in kitchen.validation_levels().items() if n.endswith(("-0", "-1"))}
     played = ok.evaluate("scripted", kitchen.test_levels() | handoffs | CORRIDORS, episodes=1)
     returns = played.set_index("level")["return"]
