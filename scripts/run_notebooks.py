@@ -19,6 +19,8 @@ def run(path: str) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [out for out in cell.outputs if WIDGET not in out.get("data", {})]
+            for output in cell.outputs:
+                output.get("data", {}).pop("image/jpeg", None)  # Pillow sends a PNG as well.
     nbformat.write(notebook, path)
 
 

@@ -56,8 +56,9 @@ def test_check_gives_clean_text_and_the_analysis(ocued, tmp_path):
     assert ocued("check", "coord_ring").endswith("Solvable: one chef can do it all.\n")
 
 
-def test_bench_measures_every_view_and_the_peer_if_it_is_there(ocued):
-    rows = json.loads(ocued("bench", "--envs", 2, "--json"))
+def test_bench_measures_every_view_and_the_peer_if_it_is_there():
+    command = [sys.executable, "-m", "ocued_kit", "bench", "--envs", "2", "--json"]
+    rows = json.loads(subprocess.check_output(command))
     expected = ["ocued-kit"] * 3 + ["JaxMARL"] * bool(find_spec("jaxmarl"))
     assert [row["library"] for row in rows] == expected
     assert all(row["steps_per_second"] > 0 for row in rows)

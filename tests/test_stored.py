@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import STORED, act, begin
 
 import ocued_kit as ok
-from helpers import STORED, act, begin
 from ocued_kit.envs import kitchen
 from ocued_kit.learning.rollout import look, prepare, self_play
 

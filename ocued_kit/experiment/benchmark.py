@@ -4,10 +4,10 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
+from unittest.mock import patch
 
 import jax
 import jax.numpy as jnp
@@ -73,7 +73,8 @@ def _ours(level: kitchen.Level, view: View) -> Game:
 
 
 def _jaxmarl(level: kitchen.Level) -> Game:
-    with redirect_stdout(sys.stderr):  # It prints notes about its optional packages.
+    # Its import prints notes, and on the way sets `sys.stdout` back to `sys.__stdout__`.
+    with patch.multiple(sys, stdout=sys.stderr, __stdout__=sys.stderr, stderr=sys.stderr):
         from jaxmarl.environments.overcooked import layouts, overcooked
 
     env = overcooked.Overcooked(layouts.layout_grid_to_dict(level.to_text()), max_steps=STEPS)

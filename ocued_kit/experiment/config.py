@@ -79,6 +79,8 @@ def read_settings(source: str | Path) -> dict[str, Any]:
             values = dotted(tomllib.loads(read_text(path, MAX_CONFIG_BYTES)))
         except tomllib.TOMLDecodeError as error:
             raise KitError(f"The file is not valid TOML: {error}.") from None
+        if not values:
+            raise KitError("The file holds no settings.")
         if path == PRESETS["quick"]:
             return values
         base = str(values.pop("preset", "quick"))

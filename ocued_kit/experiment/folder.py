@@ -69,12 +69,13 @@ def log_frame(rows: list[Row]) -> pd.DataFrame:
 
 def _read_logs(path: Path) -> pd.DataFrame:
     try:
-        logs = pd.read_csv(path, float_precision="round_trip")
+        # Python's `float` gives back every digit, which pandas' own parser does not promise.
+        logs = pd.read_csv(path, dtype=object).map(float)
+        return logs.astype(dict.fromkeys(COUNTERS, int))
+    except KeyError:
+        raise KitError(f"{path} is damaged: it needs the columns {','.join(COUNTERS)}.") from None
     except (OSError, ValueError) as error:
         raise KitError(f"{path} cannot be read: {error}") from None
-    if list(logs.columns[: len(COUNTERS)]) != COUNTERS:
-        raise KitError(f"{path} is damaged: its columns must begin {','.join(COUNTERS)}.")
-    return logs
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,7 @@ def _train(
     state, rows = (folder and folder.restore(state)) or (state, [])
     save()
     measure, done = monitor(policy_of(state)), int(state.student.steps)
+    first_round = len(rows) + 1
     bar = tqdm(
         desc=f"seed {config.seed}",
         total=max(config.steps, done),
@@ -110,6 +111,7 @@ def _train(
         unit=" steps",
         unit_scale=True,
         mininterval=1,
+        postfix="compiling",
         disable=not progress,
     )
     try:
@@ -125,6 +127,8 @@ def _train(
             state, rows = following, [*rows, row]  # One statement: an interrupt cannot part them.
             if _passed(before, done, config.checkpoint_every):
                 save()
+            if len(rows) == first_round:
+                bar.unpause()  # Compiling happens once, so it must not count in the time left.
             bar.set_postfix_str(f"return {row.get('train_return', math.nan):.0f}", refresh=False)
             bar.update(min(done, config.steps) - before)
     except KeyboardInterrupt:

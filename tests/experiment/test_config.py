@@ -18,7 +18,6 @@ CHANGES = {
     "partner": "random",
     "network.hidden": [16, 16],
     "network.memory": "lstm",
-    "network.memory_size": 4,
     "network.critic": "mappo",
     "network.shared_trunk": True,
     "ppo.epochs": 1,
@@ -38,9 +37,14 @@ CHANGES = {
     "reward.shaping_end": 1,
     "reward.partner_share": 0,
 }
-BASE = {"network.memory": "gru", "network.shared_trunk": False, "ppo.learning_rate": 0.05}
+BASE = {"network.shared_trunk": False, "ppo.learning_rate": 0.05}
 TESTED_ELSEWHERE = {"curriculum", "view", "levels", "init", "env.name"}
-TESTED_ELSEWHERE |= {"evaluate_every", "checkpoint_every", "keep_checkpoints"}
+TESTED_ELSEWHERE |= {
+    "evaluate_every",
+    "checkpoint_every",
+    "keep_checkpoints",
+    "network.memory_size",
+}
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +55,12 @@ def unchanged():
 @pytest.mark.parametrize("key", sorted(set(Config.dotted_keys()) - TESTED_ELSEWHERE))
 def test_every_setting_changes_the_run(key, unchanged):
     assert not toy.train(settings=BASE | {key: CHANGES[key]}).logs.equals(unchanged)
+
+
+def test_the_memory_has_the_size_asked_for():
+    runner = make_plan("quick", {"network.memory": "gru", "network.memory_size": 5}).runner(1)
+    params = jax.eval_shape(runner.init, jax.random.key(0)).student.player.params
+    assert params["actor_head"]["kernel"].shape == (5, 6)
 
 
 def test_the_same_settings_give_the_same_run(unchanged):
@@ -130,7 +140,11 @@ def test_a_file_builds_on_a_preset_and_finds_levels_beside_itself(tmp_path):
     assert config.levels == (room.to_text(),)
 
 
-def test_a_broken_file_is_named_with_its_line(tmp_path):
-    (tmp_path / "run.toml").write_text("seed = 1\nview = route\n")
-    with pytest.raises(ok.KitError, match=r"run\.toml: The file is not valid TOML: .*line 2"):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("seed = 1\nview = route", "not valid TOML: .*line 2"), ("", "no settings")],
+)
+def test_a_broken_file_is_named(text, message, tmp_path):
+    (tmp_path / "run.toml").write_text(text)
+    with pytest.raises(ok.KitError, match=rf"run\.toml: .*{message}"):
         ok.train(tmp_path / "run.toml")

@@ -175,6 +175,14 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_takes_over(tmp_path):
     assert_same_run(toy.train(tmp_path), whole)
 
 
+@pytest.mark.parametrize("text", ["", "round;loss\n1;2\n", "round,loss\n1,2\n"])
+def test_damaged_logs_are_named(text, tiny_run, tmp_path):
+    folder = shutil.copytree(tiny_run.folder, tmp_path / "run")
+    (folder / "logs.csv").write_text(text)
+    with pytest.raises(ok.KitError, match=r"logs\.csv (is damaged|cannot be read)"):
+        ok.load_run(folder)
+
+
 def test_a_nan_stops_the_run_and_keeps_the_last_good_round(tmp_path):
     @ok.register_curriculum("poisoned")
     class Poisoned(DomainRandomisation):
