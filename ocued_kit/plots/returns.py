@@ -49,7 +49,8 @@ def returns_by_level(episodes: pd.DataFrame, by: str = "partner", ax: Axes | Non
         places = np.arange(len(levels)) + width * (index + 0.5) - 0.4
         errors = np.abs([mean - table["low"], table["high"] - mean])
         ax.bar(places, mean, width, yerr=errors, color=colours[index], label=_plain(label))
-    ax.set_xticks(range(len(levels)), map(_plain, levels), rotation=90 * (len(levels) > 6))
+    slant = 20 if len(levels) <= 12 else 70
+    ax.set_xticks(range(len(levels)), map(_plain, levels), rotation=slant, ha="right")
     ax.set(ylabel="return")
     ax.legend(title=by, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax

@@ -41,7 +41,7 @@ def channels(look: Look, seat: int, hurry: int) -> np.ndarray:
     return seen
 
 
-TABLE = np.array([channels(x, seat, hurry) for hurry in (0, 1) for seat in (0, 1) for x in LOOKS])
+TABLE = np.array([[channels(x, seat, hurry) for x in LOOKS] for hurry in (0, 1) for seat in (0, 1)])
 
 
 @VIEWS.register("grid")
@@ -52,5 +52,5 @@ class GridView(View):
     fixed_size = True
 
     def observe(self, context: Any, state: State, seat: Array) -> Array:
-        page = len(LOOKS) * (2 * (state.steps_left < LAST_STEPS) + seat)
-        return look_up(TABLE, page + look_numbers(state).reshape(state.level.size))
+        page = 2 * (state.steps_left < LAST_STEPS) + seat
+        return look_up(TABLE, page, look_numbers(state).reshape(state.level.size))

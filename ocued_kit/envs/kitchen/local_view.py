@@ -54,7 +54,7 @@ def planes(look: Look, seat: int) -> list[bool]:
 
 
 OFFSETS = _offsets()
-TABLE = np.array([planes(look, seat) for seat in (0, 1) for look in LOOKS], np.uint8)
+TABLE = np.array([[planes(look, seat) for look in LOOKS] for seat in (0, 1)], np.uint8)
 
 
 @VIEWS.register("local")
@@ -68,7 +68,7 @@ class LocalView(OwnFrameView):
         inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
         numbers = look_up(look_numbers(state), inside * flat_index(state.level, cell))
         numbers = jnp.where(inside, numbers, LOOKS.index(Look(codes.COUNTER)))
-        return look_up(TABLE, len(LOOKS) * seat + numbers).reshape(SIDE, SIDE, len(PLANES))
+        return look_up(TABLE, seat, numbers).reshape(SIDE, SIDE, len(PLANES))
 
     def observe(self, context: Any, state: State, seat: Array) -> dict[str, Array]:
         window = self.window(state, seat)

@@ -48,7 +48,7 @@ def look_numbers(state: State) -> Array:
     return number.astype(jnp.int32)
 
 
-def look_up(table: ArrayLike, index: Array) -> Array:
+def look_up(table: ArrayLike, *index: ArrayLike) -> Array:
     """`table[index]`, for an index that is known to be in range."""
     rows = jnp.asarray(table).at[index]
     return rows.get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -64,8 +64,9 @@ def move(state: State, actions: Array) -> State:
     ahead = state.position + jnp.asarray(STEPS)[facing]
     advances = moves & (jnp.asarray(state.level.cells)[ahead[:, 0], ahead[:, 1]] == FLOOR)
     target = jnp.where(advances[:, None], ahead, state.position)
-    same_cell = jnp.all(target[0] == target[1])
-    trade_places = jnp.all(target == state.position[::-1])
+    old, new = (flat_index(state.level, cells) for cells in (state.position, target))
+    same_cell = new[0] == new[1]
+    trade_places = (new[0] == old[1]) & (new[1] == old[0])
     position = jnp.where(same_cell | trade_places, state.position, target)
     return state.replace(position=position, facing=facing)
 
