@@ -72,9 +72,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Play a policy, by default on the five test kitchens, and give returns with 95% intervals."""
-    if gif:
-        ok.watch(policy, levels or None, partner, seed).save_gif(gif)
-        print(f"Wrote {gif}.", file=sys.stderr)
     played = ok.evaluate(policy, levels or None, partner, episodes, seed)
     table = ok.summarise(played)
     if as_json:
@@ -86,11 +83,14 @@ def evaluate(
         print(_table(table.reset_index(), {"solved_rate": "{:.0%}".format}, "{:.1f}"))
     if played["seen"].any():
         print("This policy trained on test levels: these show no generalisation.", file=sys.stderr)
+    if gif:
+        ok.watch(policy, levels or None, partner, seed).save_gif(gif)
+        print(f"Wrote {gif}.", file=sys.stderr)
 
 
 @app.command()
 def check(
-    file: Annotated[str, Argument(help="Level text, a .layout file, or a level's name.")],
+    file: Annotated[str, Argument(help="A text file, a .layout file, or a level's name.")],
     as_json: AsJson = False,
 ) -> None:
     """Read a level and say whether it can be solved. Only a malformed level is an error."""

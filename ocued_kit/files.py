@@ -22,6 +22,8 @@ def read_text(path: Path, limit: int) -> str:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path` in one step: a reader finds the old file or the new one."""
+    if path.is_dir():
+        raise KitError(f"{path} is a folder. Name a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + PARTIAL)
     with partial.open("wb") as file:

@@ -1,6 +1,6 @@
 """From the ways in which users name levels to levels that every player's view can hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +19,23 @@ def named_levels(env: Environment, levels: Any) -> dict[str, Any]:
             with about(name):
                 found = named_levels(env, source)
             for inner, level in found.items():
-                named[str(name) if len(found) == 1 else f"{name}/{inner}"] = level
+                _add(named, str(name) if len(found) == 1 else f"{name}/{inner}", level)
     else:
-        for source in levels if isinstance(levels, list | tuple) else [levels]:
+        for source in (
+            levels if isinstance(levels, list | tuple | ValuesView | Iterator) else [levels]
+        ):
             for name, level in _expand(env, source):
-                if name is None or named.get(name, level) != level:
-                    name = f"{name or 'level'}-{len(named)}"
-                named[name] = level
+                _add(named, name, level)
     if not named:
         raise KitError("No levels were given.")
     return named
+
+
+def _add(named: dict[str, Any], name: str | None, level: Any) -> None:
+    """Number a level that has no name, or whose name is taken."""
+    while name is None or name in named:
+        name = f"{name or 'level'}-{len(named)}"
+    named[name] = level
 
 
 def _expand(env: Environment, source: Any) -> list[tuple[str | None, Any]]:

@@ -67,4 +67,11 @@ def _loaded(runs: RunOrFolder | Sequence[RunOrFolder]) -> list[Run]:
     listed = [runs] if isinstance(runs, Run | str | Path) else runs
     if not listed:
         raise KitError("No runs were given.")
-    return [run if isinstance(run, Run) else load_run(run) for run in listed]
+    loaded = []
+    for run in listed:
+        if isinstance(run, Run):
+            loaded.append(run)
+        else:  # A run of several seeds keeps each in a folder of its own.
+            folder = Path(run).expanduser()
+            loaded += map(load_run, sorted(folder.glob("seed-*")) or [folder])
+    return loaded

@@ -11,6 +11,7 @@ from pydantic import Field
 from ocued_kit.envs.contract import EnvSettings
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.crossplay import MAX_SEED
+from ocued_kit.evaluation.partners import BASELINES, SELF
 from ocued_kit.files import read_text
 from ocued_kit.learning.advantages import RewardSettings
 from ocued_kit.learning.ppo import PPOSettings
@@ -19,6 +20,7 @@ from ocued_kit.settings import Settings
 from ocued_kit.tensor_file import check_format
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+RESERVED = (SELF, *BASELINES, "test", "validation")  # Names, even beside a file of that name.
 RUN_FORMAT = 1
 MAX_CONFIG_BYTES = 10_000_000
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
@@ -73,7 +75,10 @@ def read_settings(source: str | Path) -> dict[str, Any]:
     if not path.suffix and not path.is_file():
         raise unknown("preset", str(source), PRESETS, "It is not a settings file either.")
     if path.suffix.lower() == ".json":
-        return _beside(path, dotted(RunRecord.read(path).config.model_dump()))
+        values = dotted(RunRecord.read(path).config.model_dump())
+        if values["fade_steps"] == values["steps"]:
+            del values["fade_steps"]  # So that a longer repeat of the run fades for longer too.
+        return _beside(path, values)
     with about(path):
         try:
             values = dotted(tomllib.loads(read_text(path, MAX_CONFIG_BYTES)))
@@ -129,7 +134,8 @@ def _beside(path: Path, values: dict[str, Any]) -> dict[str, Any]:
         if isinstance(name, list | tuple):
             return [locate(item) for item in name]
         is_name = isinstance(name, str) and name and len(name.splitlines()) == 1
-        return str(path.parent / name) if is_name and (path.parent / name).exists() else name
+        is_file = is_name and name.lower() not in RESERVED and (path.parent / name).exists()
+        return str(path.parent / name) if is_file else name
 
     files = {key: locate(values[key]) for key in ("levels", "partner", "init") if key in values}
     return values | files

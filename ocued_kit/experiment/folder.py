@@ -85,6 +85,14 @@ class RunFolder:
     path: Path
     config: Config
 
+    def describe(self, plan: Plan) -> None:
+        """Write what the run is. Until then, nothing in the folder has changed."""
+        packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
+        record = RunRecord(packages=packages, config=self.config, hashes=plan.hashes())
+        write_atomically(self.path / CONFIG_FILE, record.model_dump_json(indent=2).encode() + b"\n")
+        for role, policy in plan.policies.items():
+            policy.save(self.path / policy_file(role))
+
     def save(self, state: RunnerState, rows: list[Row], policy: Policy) -> None:
         """The checkpoint goes last: whatever was written before a kill is then simply redone."""
         write_atomically(self.path / LOG_FILE, log_frame(rows).to_csv(index=False).encode())
@@ -99,7 +107,10 @@ class RunFolder:
         """The last checkpoint and the log rows up to it, or None if the run has yet to begin."""
         checkpoints, log_file = self._checkpoints(), self.path / LOG_FILE
         if not checkpoints:
-            if log_file.exists() and len(_read_logs(log_file)):
+            has_rows = log_file.exists() and len(_read_logs(log_file))
+            if has_rows or (
+                (self.path / POLICY_FILE).exists() and load_policy(self.path).card.steps
+            ):
                 raise KitError(
                     f"{self.path} holds a run without its checkpoints, so it cannot go on. "
                     "Start from its policy with init, in another folder."
@@ -133,11 +144,8 @@ def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
     stored = RunRecord.read(path / CONFIG_FILE)
     # A run keeps the schedule that it began with, so that extending it changes nothing before.
     config = config.model_copy(update={"fade_steps": config.fade_steps or stored.config.fade_steps})
-    old, new, hashes = (
-        dotted(stored.config.model_dump()),
-        dotted(config.model_dump()),
-        plan.hashes(),
-    )
+    old, new = dotted(stored.config.model_dump()), dotted(config.model_dump())
+    hashes = plan.hashes()
     differences = [
         "other levels" if key == "levels" else f"{key}={old.get(key)!r}, not {new.get(key)!r}"
         for key in old | new
@@ -174,12 +182,6 @@ def claim(path: Path, plan: Plan, config: Config) -> Iterator[RunFolder]:
     except OSError as error:
         raise KitError(f"{path} cannot be written: {error.strerror}.") from None
     try:
-        config = check_free(path, plan, config)
-        packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
-        record = RunRecord(packages=packages, config=config, hashes=plan.hashes())
-        write_atomically(path / CONFIG_FILE, record.model_dump_json(indent=2).encode() + b"\n")
-        for role, policy in plan.policies.items():
-            policy.save(path / policy_file(role))
-        yield RunFolder(path, config)
+        yield RunFolder(path, check_free(path, plan, config))
     finally:
         lock.release()

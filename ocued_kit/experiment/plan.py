@@ -75,7 +75,7 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
         start = resolve(init, (), "policy to start from")
         assert isinstance(start, Policy)
         policies["init"] = start
-        values |= _inherited(start, changes)
+        values |= _inherited(start, values, changes)
     config = to_config(values | {role: policy_file(role) for role in policies})
     env = config.env.build()
     _check_sizes(config, env)
@@ -107,11 +107,17 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     return plan
 
 
-def _inherited(start: Policy, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """The view and the network come with the weights."""
+def _inherited(
+    start: Policy, values: Mapping[str, Any], changes: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The view and the network come with the weights. Only those of `quick` give way to them."""
     inherited = dotted(start.card.model_dump(include={"view", "network"}, mode="json"))
+    usual = read_settings("quick")
+    chosen = {
+        key: value for key, value in values.items() if key in changes or value != usual.get(key)
+    }
     for key, value in inherited.items():
-        asked = changes.get(key, value)
+        asked = chosen.get(key, value)
         if (list(asked) if isinstance(asked, tuple) else asked) != value:
             raise KitError(f"The policy to start from has {key}={value!r}, so not {asked!r}.")
     return inherited

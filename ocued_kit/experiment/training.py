@@ -21,6 +21,8 @@ from ocued_kit.experiment.plan import Plan, make_plan
 from ocued_kit.models.policy import Policy
 from ocued_kit.runners.runner import RunnerState
 
+MAX_IDLE_ROUNDS = 200  # A curriculum may play for a while without learning, as to fill a buffer.
+
 
 def train(
     preset: str | Path = "quick",
@@ -101,6 +103,9 @@ def _train(
 
     state = init(jax.random.key(config.seed))
     state, rows = (folder and folder.restore(state)) or (state, [])
+    jax.eval_shape(update, state)  # A slip in a user's curriculum shows before the folder is used.
+    if folder:
+        folder.describe(plan)
     save()
     measure, done = monitor(policy_of(state)), int(state.student.steps)
     first_round = len(rows) + 1
@@ -119,6 +124,7 @@ def _train(
             following, metrics = update(state)
             row = _row(rows, following, metrics)
             _stop_if_diverged(row, following, folder)
+            _stop_if_idle([*rows[-MAX_IDLE_ROUNDS:], row])
             before, done = done, row["steps_learned"]
             if config.evaluate_every and (
                 done >= config.steps or _passed(before, done, config.evaluate_every)
@@ -158,6 +164,14 @@ def _row(rows: list[Row], state: RunnerState, metrics: Mapping[str, Any]) -> Row
         "steps_learned": learned,
         "steps_played": last["steps_played"] + played,
     }
+
+
+def _stop_if_idle(rows: list[Row]) -> None:
+    if len(rows) > MAX_IDLE_ROUNDS and rows[0]["steps_learned"] == rows[-1]["steps_learned"]:
+        raise KitError(
+            f"The student has not learned for {MAX_IDLE_ROUNDS} rounds, so the run would never "
+            "end. Does the curriculum's update put the new student into the state that it returns?"
+        )
 
 
 def _stop_if_diverged(row: Row, state: RunnerState, folder: RunFolder | None) -> None:

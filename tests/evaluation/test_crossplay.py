@@ -9,6 +9,7 @@ from PIL import Image
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
+from ocued_kit.evaluation.levels import named_levels
 
 # Only chef 0 can get at anything.
 ONE_SIDED = level("WWPWWWW", "OA XWAW", "WBWWWWW")
@@ -39,6 +40,12 @@ def test_levels_come_as_names_files_texts_and_values_of_any_size(tiny_run, tmp_p
     levels = ["coord_ring", tmp_path / "mine.txt", LARGE.to_text(), ONE_SIDED]
     played = ok.evaluate(tiny_run.folder, levels, "random", episodes=1)
     assert list(played["level"].unique()) == ["coord_ring", "mine", "level-2", "level-3"]
+
+
+def test_no_level_is_lost_to_another_of_the_same_name(tmp_path):
+    (tmp_path / "level-1.txt").write_text(ONE_SIDED.to_text())
+    named = named_levels(kitchen.Kitchen(), iter([tmp_path / "level-1.txt", LARGE]))
+    assert list(named.values()) == [ONE_SIDED, LARGE]
 
 
 def test_a_grid_policy_pairs_with_another_view_and_refuses_a_level_too_large(tiny_run):

@@ -148,3 +148,18 @@ def test_a_broken_file_is_named(text, message, tmp_path):
     (tmp_path / "run.toml").write_text(text)
     with pytest.raises(ok.KitError, match=rf"run\.toml: .*{message}"):
         ok.train(tmp_path / "run.toml")
+
+
+def test_a_name_stays_a_name_beside_a_folder_of_that_name(tmp_path):
+    (tmp_path / "scripted").mkdir()
+    (tmp_path / "run.toml").write_text('partner = "scripted"')
+    assert make_plan(tmp_path / "run.toml", {}).config.partner == "scripted"
+
+
+def test_a_preset_that_asks_for_another_view_than_its_start_has_is_refused(tiny_run):
+    with pytest.raises(ok.KitError, match="has view='route', so not 'local'"):
+        make_plan("local", {"init": tiny_run.policy})
+
+
+def test_a_longer_repeat_of_a_run_is_not_tied_to_its_fades(tiny_run):
+    assert make_plan(tiny_run.folder / "config.json", {"steps": 9999}).config.fade_steps is None

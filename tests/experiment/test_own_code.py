@@ -88,3 +88,23 @@ def test_a_view_can_mask_actions():
     policy = toy.train(settings={"view": "only-zero"}).policy
     played = ok.evaluate(policy, jax.numpy.arange(2), episodes=8)
     assert played["return"].tolist() == [2] * 8 + [0] * 8
+
+
+def test_a_broken_curriculum_is_reported_and_leaves_the_folder_free(tmp_path):
+    @ok.register_curriculum("slip")
+    class Typo(ok.Runner):
+        def update(self, state):
+            return state.studnet
+
+    with pytest.raises(AttributeError, match="studnet"):
+        toy.train(tmp_path, curriculum="slip")
+
+    @ok.register_curriculum("slip")
+    class NeverLearns(ok.Runner):
+        def update(self, state):
+            return state, {}
+
+    with pytest.raises(ok.KitError, match="has not learned for 200 rounds"):
+        toy.train(tmp_path, curriculum="slip")
+    with pytest.raises(ok.KitError, match="needs a name"):
+        ok.register_curriculum(NeverLearns)

@@ -165,6 +165,15 @@ def test_a_folder_of_other_things_is_left_alone(tmp_path):
     assert contents(tmp_path) == {tmp_path / "logs.csv": b"mine"}
 
 
+@pytest.mark.parametrize("lost", [["checkpoints"], ["logs.csv"], ["checkpoints", "logs.csv"]])
+def test_a_run_that_has_lost_files_is_refused_and_left_as_it_is(lost, tiny_run, tmp_path):
+    folder = shutil.copytree(tiny_run.folder, tmp_path / "run", ignore=lambda *_: lost)
+    before = contents(folder)
+    with pytest.raises(ok.KitError, match=r"without its checkpoints|logs\.csv cannot be read"):
+        train(folder, steps=9 * ROUND)
+    assert contents(folder) == before
+
+
 def test_a_damaged_checkpoint_is_named_and_the_one_before_takes_over(tmp_path):
     whole = toy.train(tmp_path, {"checkpoint_every": 18})
     last = max(tmp_path.glob("checkpoints/*"))
@@ -200,6 +209,7 @@ def test_each_seed_gets_a_folder_and_equals_a_run_of_its_own(tmp_path):
     runs = toy.train(tmp_path, seeds=[4, 7])
     assert [run.folder.name for run in runs] == ["seed-4", "seed-7"]
     assert_same_run(runs[1], toy.train(seed=7))
+    assert ok.compare(tmp_path, jnp.arange(2))["seeds"].tolist() == [2]
 
 
 def test_a_run_starts_from_a_policy_and_keeps_its_own_copy_of_it(tmp_path):

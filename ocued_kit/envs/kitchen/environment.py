@@ -76,8 +76,7 @@ class Kitchen(Environment):
         return {"validation": named.validation_levels(), "test": named.test_levels()}
 
     def read_level(self, source: str | Path) -> Level:
-        is_text = isinstance(source, str) and len(source.splitlines()) != 1
-        return Level.from_text(str(source)) if is_text else named.load_level(source)
+        return named.load_level(source)
 
     def write_level(self, level: Level) -> str:
         return level.to_text()

@@ -85,14 +85,14 @@ def random_rooms(key: Array, height: int = 6, width: int = 9) -> Level:
     return _level(_furnish(station_lots, seconds, floor, beside(floor) & ~floor), first, second)
 
 
-@partial(jax.jit, static_argnames="edits")
+@jax.jit
 def mutate(key: Array, level: Level, edits: int = 20) -> Level:
     """ACCEL's edits. Each does nothing, flips an inner cell, or places one kind of station anew."""
     inside, corners = _inside(*level.size), _corners(*level.size)
     under_chef = jnp.zeros(level.size, bool).at[level.chefs[:, 0], level.chefs[:, 1]].set(True)
 
-    def edit(cells: Array, key: Array) -> tuple[Array, None]:
-        choice_key, count_key, lot_key = jax.random.split(key, 3)
+    def edit(number: Array, cells: Array) -> Array:
+        choice_key, count_key, lot_key = jax.random.split(jax.random.fold_in(key, number), 3)
         lots = jax.random.uniform(lot_key, level.size)
         # The choices are numbered like the cells: FLOOR does nothing, and COUNTER flips.
         choice = jax.random.randint(choice_key, (), 0, 6, jnp.int8)
@@ -103,9 +103,9 @@ def mutate(key: Array, level: Level, edits: int = 20) -> Level:
         cleared = jnp.where(cells == choice, COUNTER, cells)
         free = (cleared == COUNTER) & (~corners | (cells == choice))
         placed = jnp.where(_turns(lots, free) <= jax.random.bernoulli(count_key), choice, cleared)
-        return jnp.select([choice == FLOOR, choice == COUNTER], [cells, flipped], placed), None
+        return jnp.select([choice == FLOOR, choice == COUNTER], [cells, flipped], placed)
 
-    return level.replace(cells=jax.lax.scan(edit, level.cells, jax.random.split(key, edits))[0])
+    return level.replace(cells=jax.lax.fori_loop(0, edits, edit, level.cells))
 
 
 def _inside(height: int, width: int) -> Array:

@@ -31,6 +31,8 @@ class Level:
 
     def to_text(self) -> str:
         """The level in the OGC alphabet."""
+        if np.ndim(self.cells) != 2:
+            raise KitError("This is a stack of levels. Pick one with jax.tree.map first.")
         return text.write(np.asarray(self.cells), np.asarray(self.chefs))
 
     def replace(self, **changes: Any) -> "Level":

@@ -47,7 +47,9 @@ def validation_levels() -> dict[str, Level]:
 
 
 def load_level(source: str | Path) -> Level:
-    """The level with this name, or in this file (level text or `.layout`)."""
+    """The level with this name, in this file (level text or `.layout`), or in this text."""
+    if isinstance(source, str) and len(source.splitlines()) != 1:
+        return Level.from_text(source)
     named = test_levels()
     for theirs, ours in OGC_NAMES.items():
         named[f"Overcooked-{theirs}6_9"] = named[ours]
@@ -58,7 +60,8 @@ def load_level(source: str | Path) -> Level:
         for name, level in (named | validation_levels()).items():
             if name.lower() == source.strip().lower():
                 return level
-        raise unknown("level", source, named, "It is not a file either.")
+        first_of_each = [name for name in validation_levels() if name.endswith("-0")]
+        raise unknown("level", source, [*named, *first_of_each], "It is not a file either.")
     with about(source):
         return Level.from_text(read_text(path, MAX_TEXT))
 

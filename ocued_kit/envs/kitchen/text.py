@@ -13,7 +13,8 @@ from ocued_kit.errors import KitError
 OGC = " WOBPX"
 OVERCOOKED_AI = " XODPS"
 CHEFS = "A12"
-SYMBOLS = set(OGC + OVERCOOKED_AI + CHEFS + ".")
+OPEN = " ." + CHEFS  # Cells that are floor.
+SYMBOLS = set(OGC + OVERCOOKED_AI + OPEN)
 MAX_TEXT = 100_000
 
 
@@ -53,9 +54,13 @@ def _rows(source: str) -> list[str]:
         raise KitError("The level is empty.")
     spelled = [line for line in lines if set(line.strip()) <= SYMBOLS] or lines
     width = _most_common([len(line.strip()) for line in spelled])
-    grid = [index for index, line in enumerate(lines) if _is_row(line.strip(), width)]
-    if grid:
-        lines = lines[grid[0] : grid[-1] + 1]
+    kinds = [_kind_of_row(line.strip(), width) for line in lines]
+    grid = [index for index, kind in enumerate(kinds) if kind]
+    if len(grid) > 1:
+        # A line of about the right length beyond an inner row is the border, however it is spelled.
+        fitting = [index for index, line in enumerate(lines) if abs(len(line.strip()) - width) < 2]
+        grid += [index for index in fitting if "inner" in kinds[max(index - 1, 0) : index + 2]]
+        lines = lines[min(grid) : max(grid) + 1]
     longest = max(len(line.strip()) for line in lines)
     if max(len(lines), longest) > MAX_SIDE:
         raise KitError(
@@ -74,13 +79,17 @@ def _most_common(numbers: list[int]) -> int:
     return Counter(numbers).most_common(1)[0][0]
 
 
-def _is_row(line: str, width: int) -> bool:
-    """Whether a line is meant as a row. One with a slip in it is, so that the slip is reported."""
+def _kind_of_row(line: str, width: int) -> str | None:
+    """What a line is meant as, allowing for a slip in it: `inner`, `border`, or no row at all."""
     strangers = sum(letter not in SYMBOLS for letter in line)
     counters = line.count("W") + line.count("X")
-    if strangers == 0 and len(line) == width:
-        return any(letter.isalpha() for letter in line)
-    return counters >= 2 and strangers < counters
+    if set(line) & set(OPEN):
+        is_walled = not {line[0], line[-1]} & set(OPEN)
+        if is_walled and strangers == 0 and len(line) == width:
+            return "inner"
+    elif strangers == 0 and len(line) == width:
+        return "border"
+    return "border" if counters >= 3 and 2 * counters > len(line) else None
 
 
 def _mistake(row: int, column: int, cause: str) -> KitError:
@@ -96,7 +105,7 @@ def _check_symbols(rows: list[str], alphabet: str) -> None:
                 raise _mistake(r, c, "tomatoes (T) are not supported; soups are made of onions.")
             if letter in "3456789":
                 raise _mistake(r, c, f"chef {letter} is not supported; a level has two chefs.")
-            if letter not in alphabet + CHEFS + ".":
+            if letter not in alphabet + OPEN:
                 cause = "belongs to the other alphabet" if letter in SYMBOLS else "is not a symbol"
                 raise _mistake(
                     r, c, f"{letter!r} {cause}. Use {legend}, A chef, and a space or dot for floor."
@@ -113,7 +122,7 @@ def _check_outline(rows: list[str]) -> None:
             raise _mistake(r, min(len(row), width), cause)
     for r, row in enumerate(rows):
         for c, letter in enumerate(row):
-            if letter in " ." + CHEFS and (r in (0, len(rows) - 1) or c in (0, width - 1)):
+            if letter in OPEN and (r in (0, len(rows) - 1) or c in (0, width - 1)):
                 raise _mistake(r, c, "the border is open. It needs a counter or a station here.")
 
 

@@ -54,7 +54,7 @@ def test_rooms_often_need_handoffs_of_every_kind_and_keep_stations_beside_the_ch
 @pytest.mark.parametrize("edits", [0, 1, 20, 300])
 def test_edited_levels_stay_well_formed(edits):
     rooms = jax.vmap(kitchen.random_level)(KEYS[:200])
-    edited = jax.vmap(lambda key, room: kitchen.mutate(key, room, edits))(KEYS[200:400], rooms)
+    edited = jax.jit(jax.vmap(kitchen.mutate, (0, 0, None)))(KEYS[200:400], rooms, edits)
     assert_well_formed(edited)
     changed = (edited.cells != rooms.cells).any((1, 2)).mean()
     assert changed == pytest.approx(1 - 6.0**-edits, abs=0.1)
