@@ -33,7 +33,10 @@ PARTNERS = "self, random, stay, scripted, a run folder or a policy file."
 @app.command()
 def train(
     preset: Annotated[
-        str, Argument(metavar="PRESET_OR_FILE", help="quick, local, a TOML file or a config.json.")
+        str,
+        Argument(
+            metavar="PRESET_OR_FILE", help="quick, local, maze, a TOML file or a config.json."
+        ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
     curriculum: Annotated[str | None, Option(metavar="NAME", help="Chooses the levels.")] = None,
@@ -80,7 +83,7 @@ def evaluate(
         facts = {"partner": partner, "seen": bool(played["seen"].any()), "levels": by_level}
         print(json.dumps(overall | facts, indent=2))
     else:
-        print(_table(table.reset_index(), {"solved_rate": "{:.0%}".format}, "{:.1f}"))
+        print(_table(table.reset_index(), {"solved_rate": "{:.0%}".format}, "{:.2f}"))
     if played["seen"].any():
         print("This policy trained on test levels: these show no generalisation.", file=sys.stderr)
     if gif:

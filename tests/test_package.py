@@ -25,7 +25,7 @@ def test_imports_point_up_the_layers_only():
 def test_the_learner_and_the_curricula_name_no_environment():
     for layer in ("models", "learning", "runners"):
         for path in (PACKAGE / layer).rglob("*.py"):
-            assert not re.search(r"import.*kitchen|envs\.kitchen", path.read_text()), path
+            assert not re.search(r"(import.*|envs\.)(kitchen|maze)", path.read_text()), path
 
 
 def test_importing_the_kit_loads_no_plotting_widget_or_checkpoint_library():

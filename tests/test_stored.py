@@ -7,10 +7,10 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import STORED, act, begin
+from helpers import KEY, STORED, act, begin
 
 import ocued_kit as ok
-from ocued_kit.envs import kitchen
+from ocued_kit.envs import kitchen, maze
 from ocued_kit.learning.rollout import look, prepare, self_play
 
 FORMAT_1 = STORED / "format-1"
@@ -19,15 +19,21 @@ FORMAT_1 = STORED / "format-1"
 def outputs(policy):
     """Log-probabilities and values at one busy moment, which tie the view's layout down too."""
     state = act(begin(kitchen.load_level("cramped_room")), "<!>^!<!^!>v", "^>>!v")[0]
+    if policy.card.env.name == "maze":
+        state = policy.env.reset(KEY, maze.load_level("SixteenRooms"))
     state = jax.tree.map(lambda leaf: leaf[None], state)
     seats = self_play(policy.env, policy.player, 1, learns=True)
     sight = look(seats[0], prepare(state.level, seats)[0], state, np.ones(1, bool))
     sights = jax.tree.map(lambda leaf: leaf[None], sight)
-    _, log_probs, value = policy.player.replay(policy.player.blank_memory((1, 2)), sights)
+    _, log_probs, value = policy.player.replay(
+        policy.player.blank_memory(sight.first.shape), sights
+    )
     return np.append(log_probs, value).tolist()
 
 
-@pytest.mark.parametrize("name", ["run", "grid.safetensors", "local.safetensors"])
+@pytest.mark.parametrize(
+    "name", ["run", "grid.safetensors", "local.safetensors", "maze.safetensors"]
+)
 def test_a_stored_policy_decides_as_it_did(name):
     expected = json.loads((FORMAT_1 / "outputs.json").read_text())[name]
     assert outputs(ok.load_policy(FORMAT_1 / name)) == pytest.approx(expected, abs=1e-4)

@@ -1,6 +1,6 @@
-"""Environments: the contract that they share, and the kitchen."""
+"""Environments: the contract that they share, the kitchen and the maze."""
 
-from ocued_kit.envs import kitchen
+from ocued_kit.envs import kitchen, maze
 from ocued_kit.envs.contract import Environment, Outcome, View
 
-__all__ = ["Environment", "Outcome", "View", "kitchen"]
+__all__ = ["Environment", "Outcome", "View", "kitchen", "maze"]

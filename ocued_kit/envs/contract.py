@@ -32,6 +32,7 @@ class Outcome(struct.PyTreeNode):
 class View(ABC):
     """How a policy sees a state, and what its actions mean. It belongs to the policy."""
 
+    env_name: ClassVar[str | None] = None  # The one environment that it suits, if it says.
     shows_clock: ClassVar[bool] = False  # If not, learning bootstraps at the time limit.
     fixed_size: ClassVar[bool] = False  # Whether an observation's shape depends on the level's.
 
@@ -83,8 +84,12 @@ class Environment(ABC):
     def random_level(self, key: Array) -> Any:
         """A fresh level to train on."""
 
+    def for_evaluation(self) -> "Environment":
+        """The rules under which policies are evaluated, if they differ from those of training."""
+        return self
+
     def level_sets(self) -> Mapping[str, Mapping[str, Any]]:
-        """Fixed sets of named levels. Training logs returns on `validation` and on `test`."""
+        """Fixed sets of named levels. Training logs the return on each."""
         return {}
 
     def read_level(self, source: str | Path) -> Any:

@@ -49,7 +49,7 @@ class Match:
             raise KitError(f"seed must be from 0 to {MAX_SEED:,}, not {seed}.")
         first, second = resolve(policy, BASELINES, "policy"), resolve_partner(partner)
         policies = [who for who in (first, second) if isinstance(who, Policy)]
-        env = policies[0].env if policies else EnvSettings().build()
+        env = (policies[0].env if policies else EnvSettings().build()).for_evaluation()
         named = named_levels(env, "test" if levels is None else levels)
         marked = isinstance(first, Policy) and first.card.saw_test_levels
         return cls(

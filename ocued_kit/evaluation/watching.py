@@ -51,7 +51,7 @@ class Recording:
         for name, episode in self.episodes.items():
             now = min(step, len(episode.rewards))
             states.append(episode.states[now])
-            captions.append(f"{name}\nstep {now}, return {episode.rewards[:now].sum():g}")
+            captions.append(f"{name}\nstep {now}, return {episode.rewards[:now].sum():.4g}")
         return self.env.draw(states, captions, tile)
 
     def gif(self, steps: int | None = None, tile: int = TILE) -> bytes:

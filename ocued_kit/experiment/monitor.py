@@ -17,7 +17,7 @@ EPISODES = 128  # For each set of levels, shared out among them.
 
 def monitor(blank: Policy) -> Callable[[Policy], dict[str, float]]:
     """A function that gives a policy's self-play return and solved rate on each set of levels."""
-    env, size = blank.env, required_size([blank])
+    env, size = blank.env.for_evaluation(), required_size([blank])
     sets: list[str] = []
     games: list[Any] = []
     for name, levels in env.level_sets().items():

@@ -78,7 +78,7 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
         values |= _inherited(start, values, changes)
     config = to_config(values | {role: policy_file(role) for role in policies})
     env = config.env.build()
-    _check_sizes(config, env)
+    _check_fit(config, env)
 
     card = PolicyCard(
         env=config.env,
@@ -123,7 +123,7 @@ def _inherited(
     return inherited
 
 
-def _check_sizes(config: Config, env: Environment) -> None:
+def _check_fit(config: Config, env: Environment) -> None:
     envs, minibatches = config.envs, config.ppo.minibatches
     if envs % minibatches:
         raise KitError(
@@ -135,5 +135,8 @@ def _check_sizes(config: Config, env: Environment) -> None:
             f"env.time_limit ({env.time_limit}) must be divisible by rollout_steps "
             f"({config.rollout_steps}), because a round plays whole episodes."
         )
+    suited = VIEWS[config.view].env_name
+    if suited and not isinstance(env, ENVIRONMENTS[suited]):
+        raise KitError(f"The view {config.view!r} is for the {suited}, not the {config.env.name}.")
     if config.network.critic == "mappo" and env.agents != 2:
         raise KitError(f"network.critic=mappo needs two agents, not {env.agents}. Use ippo.")

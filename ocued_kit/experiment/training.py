@@ -135,7 +135,7 @@ def _train(
                 save()
             if len(rows) == first_round:
                 bar.unpause()  # Compiling happens once, so it must not count in the time left.
-            bar.set_postfix_str(f"return {row.get('train_return', math.nan):.0f}", refresh=False)
+            bar.set_postfix_str(f"return {row.get('train_return', math.nan):.3g}", refresh=False)
             bar.update(min(done, config.steps) - before)
     except KeyboardInterrupt:
         if "ipykernel" not in sys.modules:

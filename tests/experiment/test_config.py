@@ -76,9 +76,10 @@ def test_the_kitchens_settings_reach_its_levels():
     assert not same(draw(generator="rooms"), draw(generator="paper"))
 
 
-def test_every_setting_is_documented():
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_setting_is_documented(preset):
     page = (ROOT / "docs" / "settings.md").read_text()
-    keys = dotted(make_plan("quick", {}).config.model_dump())
+    keys = dotted(make_plan(preset, {}).config.model_dump())
     assert [key for key in keys if f"| `{key}` |" not in page] == []
 
 

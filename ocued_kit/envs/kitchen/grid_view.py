@@ -48,6 +48,7 @@ TABLE = np.array([[channels(x, seat, hurry) for x in LOOKS] for hurry in (0, 1) 
 class GridView(View):
     """uint8[height, width, 26]. A policy on this view plays levels up to its training size."""
 
+    env_name = "kitchen"
     shows_clock = True
     fixed_size = True
 

@@ -1,7 +1,6 @@
 """A level: where the counters, the stations and the chefs are at the start."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -10,6 +9,7 @@ from jax import Array
 from ocued_kit.envs.contract import Size
 from ocued_kit.envs.kitchen import text
 from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE
+from ocued_kit.envs.level_value import LevelValue
 from ocued_kit.errors import KitError
 
 # Levels are padded to one of these for play, so that a new level seldom recompiles.
@@ -18,7 +18,7 @@ SIZES = ((6, 9), (10, 14), (16, 16), (MAX_SIDE, MAX_SIDE))
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
-class Level:
+class Level(LevelValue):
     """A kitchen as a value: it can be compared, hashed, stacked and passed through `jit`."""
 
     cells: Array  # int8[height, width]: FLOOR, COUNTER or a station.
@@ -29,15 +29,8 @@ class Level:
         """Read either alphabet, or the text of an Overcooked-AI `.layout` file."""
         return cls(*jax.device_put(text.parse(source)))
 
-    def to_text(self) -> str:
-        """The level in the OGC alphabet."""
-        if np.ndim(self.cells) != 2:
-            raise KitError("This is a stack of levels. Pick one with jax.tree.map first.")
+    def _text(self) -> str:
         return text.write(np.asarray(self.cells), np.asarray(self.chefs))
-
-    def replace(self, **changes: Any) -> "Level":
-        """A copy with other `cells` or `chefs`."""
-        return replace(self, **changes)
 
     @property
     def size(self) -> Size:
@@ -52,21 +45,6 @@ class Level:
         cells = np.full((height, width), COUNTER, np.int8)
         cells[:rows, :columns] = np.asarray(self.cells)[:rows, :columns]
         return self.replace(cells=jax.device_put(cells))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Level) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
-
-    def _identity(self) -> tuple[Any, ...]:
-        cells, chefs = np.asarray(self.cells, np.int8), np.asarray(self.chefs, np.int32)
-        return cells.shape, cells.tobytes(), chefs.tobytes()
-
-    def __repr__(self) -> str:
-        if isinstance(self.cells, jax.core.Tracer) or np.ndim(self.cells) != 2:
-            return f"Level(cells of shape {np.shape(self.cells)})"
-        return self.to_text()
 
     def _repr_png_(self) -> bytes | None:
         from ocued_kit.envs.kitchen.drawing import draw

@@ -1,22 +1,16 @@
 """Levels known by name: the five test kitchens and the validation set."""
 
-import re
-import tomllib
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ocued_kit.envs.kitchen.codes import COUNTER
 from ocued_kit.envs.kitchen.level import Level
-from ocued_kit.envs.kitchen.text import MAX_TEXT
-from ocued_kit.errors import about, unknown
-from ocued_kit.files import read_text
+from ocued_kit.envs.level_value import find, stored
 
 # What OGC calls each test kitchen, between "Overcooked-" and the size.
 OGC_NAMES = {
@@ -31,9 +25,7 @@ CROPPED = ("CrampedRoom", "CoordRing", "ForcedCoord")
 
 @cache
 def _stored(name: str) -> dict[str, Level]:
-    texts = tomllib.loads((files(__package__) / f"{name}.toml").read_text(encoding="utf-8"))
-    with jax.ensure_compile_time_eval():  # The first call may come from inside `jit`.
-        return {name: Level.from_text(text) for name, text in texts.items()}
+    return stored(__package__, name, Level.from_text)
 
 
 def test_levels() -> dict[str, Level]:
@@ -48,22 +40,12 @@ def validation_levels() -> dict[str, Level]:
 
 def load_level(source: str | Path) -> Level:
     """The level with this name, in this file (level text or `.layout`), or in this text."""
-    if isinstance(source, str) and len(source.splitlines()) != 1:
-        return Level.from_text(source)
     named = test_levels()
     for theirs, ours in OGC_NAMES.items():
         named[f"Overcooked-{theirs}6_9"] = named[ours]
         if theirs in CROPPED:
             named[f"Overcooked-{theirs}5_5"] = named[ours].padded(5, 5)
-    path = Path(source).expanduser()
-    if isinstance(source, str) and not path.is_file() and not re.search(r"[./\\]", source):
-        for name, level in (named | validation_levels()).items():
-            if name.lower() == source.strip().lower():
-                return level
-        first_of_each = [name for name in validation_levels() if name.endswith("-0")]
-        raise unknown("level", source, [*named, *first_of_each], "It is not a file either.")
-    with about(source):
-        return Level.from_text(read_text(path, MAX_TEXT))
+    return find(source, named | validation_levels(), Level.from_text)
 
 
 def is_test_kitchen(level: Level) -> Array:

@@ -22,6 +22,8 @@ TO_KITCHEN = np.array(
 class OwnFrameView(View):
     """A view whose four moves are relative to the chef's facing."""
 
+    env_name = "kitchen"
+
     def to_env_action(self, state: State, seat: Array, action: Array) -> Array:
         return jnp.asarray(TO_KITCHEN)[state.facing[seat], action]
 

@@ -5,66 +5,16 @@ Nothing is told by colour alone: chefs carry their seat's number, and every item
 
 from functools import lru_cache
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
+from ocued_kit.envs.artwork import INK, WHITE, Pen
 from ocued_kit.envs.kitchen import codes
 
-INK, WHITE = "#2b2733", "#ffffff"
 FLOOR_TILES = ("#f6eedf", "#efe4cf")
 WALL, WORKTOP, WORKTOP_EDGE = "#4d4657", "#c99a68", "#a87a4c"
 ONION_SKIN, ONION_LINE, SPROUT, BROTH = "#f7c948", "#b9770e", "#3f9b4f", "#ee7b22"
 STEEL, STOVE, FLAME, READY = "#aeb8c2", "#3a3f4b", "#e8502e", "#1f9d6b"
 APRONS = ("#1f77c4", "#d6457f")
-OVERSAMPLING = 4
-
-
-class Pen:
-    """Draws large and shrinks the result, for smooth edges. Shapes are given by their centres."""
-
-    def __init__(self, pixels: int, background: str) -> None:
-        self.pixels, self.scale = pixels, pixels * OVERSAMPLING / 100
-        self.image = Image.new("RGB", (pixels * OVERSAMPLING,) * 2, background)
-        self.draw = ImageDraw.Draw(self.image)
-
-    def _bounds(self, x: float, y: float, half_width: float, half_height: float) -> list[float]:
-        corners = (x - half_width, y - half_height, x + half_width, y + half_height)
-        return [value * self.scale for value in corners]
-
-    def _line(self, width: float) -> int:
-        return max(round(width * self.scale), 1)
-
-    def oval(
-        self, x: float, y: float, a: float, b: float, fill: str | None, edge: str | None = None
-    ) -> None:
-        self.draw.ellipse(self._bounds(x, y, a, b), fill, edge, self._line(2.2))
-
-    def box(
-        self,
-        x: float,
-        y: float,
-        a: float,
-        b: float,
-        fill: str,
-        edge: str | None = None,
-        round_by: float = 6,
-    ) -> None:
-        bounds = self._bounds(x, y, a, b)
-        self.draw.rounded_rectangle(bounds, round_by * self.scale, fill, edge, self._line(2.2))
-
-    def shape(self, points: list[tuple[float, float]], fill: str, edge: str | None = None) -> None:
-        scaled = [(x * self.scale, y * self.scale) for x, y in points]
-        self.draw.polygon(scaled, fill, edge, self._line(2.2))
-
-    def stroke(self, points: list[tuple[float, float]], colour: str, width: float) -> None:
-        scaled = [(x * self.scale, y * self.scale) for x, y in points]
-        self.draw.line(scaled, colour, self._line(width), joint="curve")
-
-    def text(self, x: float, y: float, text: str, size: float, colour: str) -> None:
-        font, place = ImageFont.load_default(size * self.scale), (x * self.scale, y * self.scale)
-        self.draw.text(place, text, colour, font, "mm", stroke_width=self._line(0.8))
-
-    def finish(self) -> Image.Image:
-        return self.image.reduce(OVERSAMPLING)
 
 
 def _item(pen: Pen, item: int, x: float, y: float, r: float) -> None:

@@ -1,12 +1,12 @@
 """Levels as text, in the alphabets of OGC and of Overcooked-AI."""
 
-import unicodedata
 from collections import Counter
 
 import numpy as np
 
 from ocued_kit.envs.kitchen import layout_file
 from ocued_kit.envs.kitchen.codes import FLOOR, MAX_SIDE, STATIONS
+from ocued_kit.envs.level_value import plain
 from ocued_kit.errors import KitError
 
 # Each letter's place is its cell's code.
@@ -15,7 +15,6 @@ OVERCOOKED_AI = " XODPS"
 CHEFS = "A12"
 OPEN = " ." + CHEFS  # Cells that are floor.
 SYMBOLS = set(OGC + OVERCOOKED_AI + OPEN)
-MAX_TEXT = 100_000
 
 
 def write(cells: np.ndarray, chefs: np.ndarray) -> str:
@@ -28,11 +27,7 @@ def write(cells: np.ndarray, chefs: np.ndarray) -> str:
 
 def parse(source: str) -> tuple[np.ndarray, np.ndarray]:
     """The cells and the chefs of a well-formed level. Messages count rows and columns from 1."""
-    if len(source) > MAX_TEXT:
-        raise KitError(f"The text is longer than the limit of {MAX_TEXT:,} characters.")
-    # Web pages bring no-break spaces and invisible marks along with the letters.
-    source = unicodedata.normalize("NFKC", source)
-    source = "".join(letter for letter in source if unicodedata.category(letter) != "Cf")
+    source = plain(source)
     if layout_file.is_layout(source):
         source = layout_file.grid_of(source)
     rows = _rows(source.upper())

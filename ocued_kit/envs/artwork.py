@@ -1,0 +1,124 @@
+"""What the pictures of every environment are made with: a pen, and a sheet with captions."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ocued_kit.envs.contract import unstack
+from ocued_kit.errors import KitError
+
+INK, WHITE = "#2b2733", "#ffffff"
+OVERSAMPLING = 4
+MAX_PICTURES = 256
+
+
+class Pen:
+    """Draws large and shrinks the result, for smooth edges. Shapes are given by their centres."""
+
+    def __init__(self, pixels: int, background: str) -> None:
+        self.pixels, self.scale = pixels, pixels * OVERSAMPLING / 100
+        self.image = Image.new("RGB", (pixels * OVERSAMPLING,) * 2, background)
+        self.draw = ImageDraw.Draw(self.image)
+
+    def _bounds(self, x: float, y: float, half_width: float, half_height: float) -> list[float]:
+        corners = (x - half_width, y - half_height, x + half_width, y + half_height)
+        return [value * self.scale for value in corners]
+
+    def _line(self, width: float) -> int:
+        return max(round(width * self.scale), 1)
+
+    def oval(
+        self, x: float, y: float, a: float, b: float, fill: str | None, edge: str | None = None
+    ) -> None:
+        self.draw.ellipse(self._bounds(x, y, a, b), fill, edge, self._line(2.2))
+
+    def box(
+        self,
+        x: float,
+        y: float,
+        a: float,
+        b: float,
+        fill: str,
+        edge: str | None = None,
+        round_by: float = 6,
+    ) -> None:
+        bounds = self._bounds(x, y, a, b)
+        self.draw.rounded_rectangle(bounds, round_by * self.scale, fill, edge, self._line(2.2))
+
+    def shape(self, points: list[tuple[float, float]], fill: str, edge: str | None = None) -> None:
+        scaled = [(x * self.scale, y * self.scale) for x, y in points]
+        self.draw.polygon(scaled, fill, edge, self._line(2.2))
+
+    def stroke(self, points: list[tuple[float, float]], colour: str, width: float) -> None:
+        scaled = [(x * self.scale, y * self.scale) for x, y in points]
+        self.draw.line(scaled, colour, self._line(width), joint="curve")
+
+    def text(self, x: float, y: float, text: str, size: float, colour: str) -> None:
+        font, place = ImageFont.load_default(size * self.scale), (x * self.scale, y * self.scale)
+        self.draw.text(place, text, colour, font, "mm", stroke_width=self._line(0.8))
+
+    def finish(self) -> Image.Image:
+        return self.image.reduce(OVERSAMPLING)
+
+
+def gallery(
+    things: Any,
+    picture: Callable[[Any], Image.Image],
+    captions: Sequence[str] | None,
+    columns: int | None,
+    tile: int,
+) -> Image.Image:
+    """The `picture` of a level or a state, or a sheet of a list, a stack or a dict of them."""
+    if isinstance(things, Mapping):
+        things, captions = list(things.values()), captions or list(things)
+    elif not isinstance(things, Sequence):
+        grid = jax.tree.leaves(things)[0]
+        things = unstack(things) if np.ndim(grid) > 2 else [things]
+    if not 1 <= len(things) <= MAX_PICTURES:
+        raise KitError(f"A picture holds 1 to {MAX_PICTURES} levels, not {len(things)}.")
+    if captions is not None and len(captions) != len(things):
+        raise KitError(f"There are {len(captions)} captions for {len(things)} levels.")
+    pictures = [picture(jax.device_get(thing)) for thing in things]
+    if len(pictures) == 1 and captions is None:
+        return pictures[0]
+    return _sheet(pictures, captions, columns, tile)
+
+
+def _sheet(
+    pictures: list[Image.Image], captions: Sequence[str] | None, columns: int | None, tile: int
+) -> Image.Image:
+    """Pictures in rows, each under its caption. A column is as wide as its widest picture."""
+    columns = min(columns or math.ceil(len(pictures) / math.ceil(len(pictures) / 5)), len(pictures))
+    gap, font_size = tile // 3, max(tile * 2 // 5, 12)
+    texts = [str(caption) for caption in captions or [""] * len(pictures)]
+    band = round(1.25 * font_size * max(len(text.splitlines()) for text in texts))
+    band += font_size // 4 if band else 0
+    rows = [pictures[start : start + columns] for start in range(0, len(pictures), columns)]
+    widths = [max(picture.width for picture in pictures[c::columns]) for c in range(columns)]
+    lefts = np.cumsum([gap] + [width + gap for width in widths]).tolist()
+    tops = np.cumsum([gap] + [max(p.height for p in row) + band + gap for row in rows]).tolist()
+    sheet = Image.new("RGB", (lefts[-1], tops[-1]), WHITE)
+    for index, (picture, text) in enumerate(zip(pictures, texts, strict=True)):
+        row, column = divmod(index, columns)
+        sheet.paste(picture, (lefts[column], tops[row] + band))
+        for number, line in enumerate(text.splitlines()):
+            top = tops[row] + round(1.25 * font_size * number)
+            sheet.paste(_lettering(line, font_size, widths[column]), (lefts[column], top))
+    return sheet
+
+
+@lru_cache(maxsize=512)
+def _lettering(line: str, size: int, width: int) -> Image.Image:
+    """One line of a caption, made smaller if it would be wider than `width`."""
+    length = ImageFont.load_default(size).getlength(line)
+    font = ImageFont.load_default(
+        size if length <= width else max(size * width // int(length + 4), 8)
+    )
+    image = Image.new("RGB", (width, round(1.25 * size)), WHITE)
+    ImageDraw.Draw(image).text((0, size), line, INK, font, "ls")
+    return image

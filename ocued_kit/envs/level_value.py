@@ -1,0 +1,84 @@
+"""What the levels of every environment share: being a value, and being found by name or file."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from ocued_kit.errors import KitError, about, unknown
+from ocued_kit.files import read_text
+
+MAX_TEXT = 100_000
+
+
+class LevelValue:
+    """Lets a dataclass of arrays, with its grid first, be compared, hashed and printed."""
+
+    def _text(self) -> str:
+        raise NotImplementedError
+
+    def to_text(self) -> str:
+        """Text that `from_text` turns back into this level."""
+        if not self._is_one_level():
+            raise KitError("This is a stack of levels. Pick one with jax.tree.map first.")
+        return self._text()
+
+    def replace(self: Any, **changes: Any) -> Any:
+        """A copy with some arrays changed."""
+        return replace(self, **changes)
+
+    def _is_one_level(self) -> bool:
+        grid = jax.tree.leaves(self)[0]
+        return not isinstance(grid, jax.core.Tracer) and np.ndim(grid) == 2
+
+    def _identity(self) -> tuple[Any, ...]:
+        arrays = [np.asarray(leaf, np.int32) for leaf in jax.tree.leaves(self)]
+        return type(self), *((array.shape, array.tobytes()) for array in arrays)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LevelValue) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        if self._is_one_level():
+            return self._text()
+        return f"Level(grid of shape {np.shape(jax.tree.leaves(self)[0])})"
+
+
+def stored(package: str, name: str, from_text: Callable[[str], Any]) -> dict[str, Any]:
+    """The levels in one of the package's TOML files."""
+    texts = tomllib.loads((files(package) / f"{name}.toml").read_text(encoding="utf-8"))
+    with jax.ensure_compile_time_eval():  # The first call may come from inside `jit`.
+        return {name: from_text(text) for name, text in texts.items()}
+
+
+def plain(source: str) -> str:
+    """Level text without the no-break spaces and invisible marks that web pages add."""
+    if len(source) > MAX_TEXT:
+        raise KitError(f"The text is longer than the limit of {MAX_TEXT:,} characters.")
+    letters = unicodedata.normalize("NFKC", source)
+    return "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
+
+
+def find(source: str | Path, named: Mapping[str, Any], from_text: Callable[[str], Any]) -> Any:
+    """The level that has this name, is in this file, or is drawn by this text."""
+    if isinstance(source, str) and len(source.splitlines()) != 1:
+        return from_text(source)
+    path = Path(source).expanduser()
+    if isinstance(source, str) and not path.is_file() and not re.search(r"[./\\]", source):
+        for name, level in named.items():
+            if name.lower() == source.strip().lower():
+                return level
+        first_of_each = [name for name in named if not re.search(r"-[1-9]\d*$", name)]
+        raise unknown("level", source, first_of_each, "It is not a file either.")
+    with about(source):
+        return from_text(read_text(path, MAX_TEXT))

@@ -1,0 +1,33 @@
+"""The maze of minimax (Jiang et al.), the usual test of curricula. One walker looks for a goal."""
+
+from typing import Any
+
+from ocued_kit.envs.maze.environment import AheadView, Maze
+from ocued_kit.envs.maze.generators import mutate, random_level
+from ocued_kit.envs.maze.level import Level
+from ocued_kit.envs.maze.named import load_level, test_levels, validation_levels
+from ocued_kit.envs.maze.rules import FORWARD, TURN_LEFT, TURN_RIGHT, State
+
+__all__ = [
+    "FORWARD",
+    "TURN_LEFT",
+    "TURN_RIGHT",
+    "AheadView",
+    "Level",
+    "Maze",
+    "State",
+    "draw",
+    "load_level",
+    "mutate",
+    "random_level",
+    "test_levels",
+    "validation_levels",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "draw":  # Loaded on first use, so that training needs no image library.
+        from ocued_kit.envs.maze.drawing import draw
+
+        return draw
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,85 @@
+"""Random mazes and random edits. Whatever they make is well formed, but may have no way through."""
+
+import random
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ocued_kit.envs.maze.level import SIDE, Level
+from ocued_kit.envs.maze.rules import STEPS
+from ocued_kit.errors import KitError
+
+CELLS = np.arange(SIDE * SIDE).reshape(SIDE, SIDE)
+MAX_WALLS = CELLS.size - 2
+
+
+def check_walls(walls: int) -> None:
+    """Refuse a number of walls that might leave no room for the walker and the goal."""
+    if not 0 <= walls <= MAX_WALLS:
+        raise KitError(f"A random maze has 0 to {MAX_WALLS} walls, not {walls}.")
+
+
+@partial(jax.jit, static_argnames="walls")
+def random_level(key: Array, walls: int = 60) -> Level:
+    """`walls` cells drawn with replacement, and the walker and the goal on free ones."""
+    check_walls(walls)
+    wall_key, walker_key, goal_key, facing_key = jax.random.split(key, 4)
+    is_wall = jnp.any(jax.random.randint(wall_key, (walls, 1, 1), 0, CELLS.size) == CELLS, axis=0)
+    walker = _pick(walker_key, ~is_wall)
+    goal = _pick(goal_key, ~is_wall & ~_mark(walker))
+    return Level(is_wall, goal, walker, jax.random.randint(facing_key, (), 0, 4))
+
+
+@jax.jit
+def mutate(key: Array, level: Level, edits: int = 20) -> Level:
+    """ACCEL's edits. Each does nothing, flips a cell between wall and floor, or moves the goal."""
+
+    def edit(number: Array, level: Level) -> Level:
+        choice_key, cell_key = jax.random.split(jax.random.fold_in(key, number))
+        _, flips, moves = jax.random.randint(choice_key, (), 0, 3) == jnp.arange(3)
+        cell = _pick(
+            cell_key, ~_mark(level.walker) & jnp.where(flips, ~_mark(level.goal), ~level.walls)
+        )
+        walls = level.walls ^ (flips & _mark(cell))
+        return level.replace(walls=walls, goal=jnp.where(moves, cell, level.goal))
+
+    return jax.lax.fori_loop(0, edits, edit, level)
+
+
+def carved_maze(seed: int, gaps: int = 0) -> Level:
+    """A perfect maze, with one way between any two cells, and then `gaps` more walls removed.
+
+    It draws on `random.random` alone, whose numbers Python keeps the same in every version.
+    """
+    rng = random.Random(seed)
+
+    def shuffled(cells: np.ndarray) -> list[np.ndarray]:
+        return sorted(cells, key=lambda _: rng.random())
+
+    def carve(cell: np.ndarray) -> None:
+        walls[tuple(cell)] = False
+        for step in shuffled(STEPS):
+            beyond = cell + 2 * step
+            if beyond.min() >= 0 and beyond.max() < SIDE and walls[tuple(beyond)]:
+                walls[tuple(cell + step)] = False
+                carve(beyond)
+
+    walls = np.ones((SIDE, SIDE), bool)
+    carve(shuffled(2 * np.argwhere(walls[::2, ::2]))[0])
+    for cell in shuffled(np.argwhere(walls))[:gaps]:
+        walls[tuple(cell)] = False
+    goal, walker = shuffled(2 * np.argwhere(~walls[::2, ::2]).astype(np.int32))[:2]
+    return Level(*jax.device_put((walls, goal, walker, np.int32(4 * rng.random()))))
+
+
+def _pick(key: Array, allowed: Array) -> Array:
+    """The row and column of one of the `allowed` cells."""
+    turn = jax.random.randint(key, (), 0, allowed.sum())
+    return jnp.stack(jnp.divmod(jnp.sum(jnp.cumsum(allowed) <= turn), SIDE))
+
+
+def _mark(cell: Array) -> Array:
+    return cell[0] * SIDE + cell[1] == CELLS

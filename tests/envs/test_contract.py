@@ -1,0 +1,52 @@
+"""What the learner relies on, in every environment and view."""
+
+import io
+
+import jax
+import numpy as np
+import pytest
+from helpers import KEY, same
+from PIL import Image
+
+from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, unstack
+from ocued_kit.evaluation.partners import player_for
+from ocued_kit.learning.rollout import play, self_play
+
+PAIRS = [("kitchen", "grid"), ("kitchen", "local"), ("kitchen", "route"), ("maze", "ahead")]
+
+
+@pytest.mark.parametrize("name", ["kitchen", "maze"])
+def test_an_environment_keeps_its_level_and_ends_its_episodes_in_time(name):
+    env = ENVIRONMENTS[name](time_limit=5)
+    levels = jax.jit(jax.vmap(env.random_level))(jax.random.split(KEY, 3))
+    seats = self_play(env, player_for(env, "random"), 3)
+    played = jax.jit(lambda: play(env, KEY, levels, seats))()
+    outcome = played.outcome
+    assert outcome.reward.shape == outcome.done.shape == (5, 3)
+    assert outcome.shaped.shape == played.actions.shape == (5, 3, env.agents)
+    assert outcome.done.any(0).all() and (outcome.done >= outcome.truncated).all()
+    assert all(level == levels for level in unstack(played.state.level))
+
+    assert len(set(unstack(levels))) == 3
+    for level in unstack(levels):
+        assert env.read_level(env.write_level(level)) == level
+        assert Image.open(io.BytesIO(level._repr_png_())).getbbox()
+    state = env.reset(KEY, level)
+    after = env.step(KEY, state, np.full(env.agents, env.stay_action))[0]
+    assert same(env.observe(after), env.observe(state)) and after.time == 1
+    assert env.draw([state, after], ["a", "b"], 8).width > env.draw([state], ["a"], 8).width
+
+
+@pytest.mark.parametrize(("name", "view"), PAIRS)
+def test_a_view_tells_levels_apart_and_offers_every_action(name, view):
+    env, view = ENVIRONMENTS[name](), VIEWS[view]()
+
+    @jax.jit
+    def look(key):
+        level = env.random_level(key)
+        state = env.reset(key, level)
+        actions = [view.to_env_action(state, 0, action) for action in range(env.actions)]
+        return view.observe(view.prepare(level), state, 0), actions
+
+    (seen, actions), (other, _) = map(look, jax.random.split(KEY))
+    assert not same(seen, other) and sorted(actions) == list(range(env.actions))
