@@ -15,7 +15,7 @@ from ocued_kit.envs.kitchen.rules import State, flat_index
 RADIUS = 4
 SIDE = 2 * RADIUS + 1
 # What a chef holds and faces decides what it should do, but is a few inputs among 750. Making those
-# few larger more than halves the steps that it takes to learn.
+# few larger lets learning start much sooner.
 EMPHASIS = 4
 PLANES = (
     "floor",
