@@ -11,10 +11,12 @@ from ocued_kit.experiment.training import train
 from ocued_kit.models.policy import Policy, load_policy
 from ocued_kit.runners import Runner, RunnerState
 from ocued_kit.runners.runner import CURRICULA
+from ocued_kit.runners.scores import SCORES
 from ocued_kit.version import __version__
 
 register_curriculum = CURRICULA.register
 register_env = ENVIRONMENTS.register
+register_score = SCORES.register
 register_view = VIEWS.register
 
 __all__ = [
@@ -33,6 +35,7 @@ __all__ = [
     "load_run",
     "register_curriculum",
     "register_env",
+    "register_score",
     "register_view",
     "summarise",
     "train",

@@ -3,6 +3,7 @@
 import json
 import sys
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,8 @@ import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.analysis import PASSABLE
 from ocued_kit.experiment import benchmark
+from ocued_kit.experiment.buffer_benchmark import buffer_times
+from ocued_kit.runners.runner import CURRICULA
 
 app = typer.Typer(
     help="Train chefs on generated kitchens, and test them on kitchens that they have never seen.",
@@ -39,7 +42,9 @@ def train(
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
-    curriculum: Annotated[str | None, Option(metavar="NAME", help="Chooses the levels.")] = None,
+    curriculum: Annotated[
+        str | None, Option(metavar="NAME", help=f"{', '.join(sorted(CURRICULA))}.")
+    ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Seeds all randomness.")] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Steps to learn from.")] = None,
     levels: Levels = None,
@@ -116,17 +121,19 @@ def check(
 @app.command()
 def bench(
     envs: Annotated[int, Option(metavar="N", help="Kitchens stepped at once.")] = 256,
+    buffer: Annotated[bool, Option("--buffer", help="Time the level buffer instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure environment steps a second, beside JaxMARL if it is installed."""
-    table = benchmark.step_rates(envs)
+    table, peer = (buffer_times(), "jaxued") if buffer else (benchmark.step_rates(envs), "jaxmarl")
     if as_json:
         print(table.to_json(orient="records", indent=2))
     else:
         print(benchmark.describe_machine())
-        print(_table(table, {"times_jaxmarl": "{:.1f}".format}, "{:,.0f}"))
-    if "times_jaxmarl" not in table:
-        print("To measure JaxMARL too, install it: pip install jaxmarl", file=sys.stderr)
+        formats = {"times_jaxmarl": "{:.1f}", "milliseconds": "{:,.1f}", "share_of_round": "{:.1%}"}
+        print(_table(table, {name: text.format for name, text in formats.items()}, "{:,.0f}"))
+    if not find_spec(peer):
+        print(f"To measure {peer} too, install it: pip install {peer} six", file=sys.stderr)
 
 
 def _setting(text: str) -> tuple[str, Any]:

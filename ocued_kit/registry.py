@@ -1,4 +1,4 @@
-"""Things known by name (environments, views, curricula), the user's own among them."""
+"""Things known by name (environments, views, curricula, scores), the user's own among them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
@@ -17,7 +17,7 @@ class Registry(Generic[T]):
         self._entries: dict[str, T] = {}
 
     def register(self, name: str) -> Callable[[T], T]:
-        """A decorator that names a class. Running its notebook cell again replaces it."""
+        """A decorator that names a class or function. Running its cell again replaces it."""
         if not isinstance(name, str):
             raise KitError(f'The decorator needs a name for your {self.kind}, such as ("mine").')
 

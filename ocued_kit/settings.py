@@ -1,7 +1,7 @@
 """The base of every group of settings, and plain messages for settings that are wrong."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -26,7 +26,7 @@ class Settings(BaseModel):
         """Every key, with those of nested groups written as `group.key`."""
         keys = []
         for name, field in cls.model_fields.items():
-            group = field.annotation
+            group = next(iter(get_args(field.annotation)), field.annotation)  # It may be optional.
             if isinstance(group, type) and issubclass(group, Settings):
                 keys += [f"{name}.{key}" for key in group.dotted_keys()]
             else:

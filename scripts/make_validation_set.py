@@ -8,8 +8,8 @@ from collections import defaultdict
 import jax
 
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.contract import unstack
 from ocued_kit.envs.kitchen.analysis import PASSABLE
+from ocued_kit.envs.stacks import unstack
 
 SEED, DRAWS = 2026, 20_000
 ONE_CHEF, EACH_HANDOFF = 40, 6

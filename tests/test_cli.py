@@ -9,6 +9,8 @@ from helpers import TINY, same
 import ocued_kit as ok
 from ocued_kit import cli
 from ocued_kit.envs import kitchen
+from ocued_kit.experiment import buffer_benchmark
+from ocued_kit.experiment.plan import make_plan
 
 
 @pytest.fixture
@@ -62,6 +64,15 @@ def test_bench_measures_every_view_and_the_peer_if_it_is_there():
     expected = ["ocued-kit"] * 3 + ["JaxMARL"] * bool(find_spec("jaxmarl"))
     assert [row["library"] for row in rows] == expected
     assert all(row["steps_per_second"] > 0 for row in rows)
+
+
+def test_bench_measures_the_buffer_beside_a_round_and_the_peer(ocued, monkeypatch):
+    monkeypatch.setattr(buffer_benchmark, "make_plan", lambda preset, _: make_plan(preset, TINY))
+    monkeypatch.setattr(buffer_benchmark.buffer_times, "__defaults__", ((16,),))
+    rows = json.loads(ocued("bench", "--buffer", "--json"))
+    expected = ["a round of quick", "ocued-kit"] + ["jaxued"] * bool(find_spec("jaxued"))
+    assert [row["work"] for row in rows] == expected
+    assert all(row["milliseconds"] > 0 for row in rows)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 from helpers import ROOT, TINY
 
 from ocued_kit.experiment import plan
+from ocued_kit.experiment.config import override
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -15,7 +16,7 @@ def examples(page):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     read_settings = plan.read_settings
-    monkeypatch.setattr(plan, "read_settings", lambda preset: read_settings(preset) | TINY)
+    monkeypatch.setattr(plan, "read_settings", lambda preset: override(read_settings(preset), TINY))
     monkeypatch.chdir(tmp_path)
     exec("\n".join(examples(page)), {"__name__": page.stem})
 

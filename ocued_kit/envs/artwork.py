@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ocued_kit.envs.contract import unstack
+from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError
 
 INK, WHITE = "#2b2733", "#ffffff"

@@ -4,10 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import jax
-import numpy as np
 from flax import struct
 from jax import Array
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -15,6 +13,9 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.registry import Registry
 from ocued_kit.settings import Settings, explain
+
+if TYPE_CHECKING:
+    from ocued_kit.envs.designer import Designer
 
 Size = tuple[int, int]  # Height and width.
 
@@ -57,8 +58,8 @@ class View(ABC):
 class Environment(ABC):
     """Rules, and a supply of levels. A subclass's fields are its `env.*` settings.
 
-    Only the three abstract methods are needed to train. The others add named levels, a
-    scripted partner and pictures.
+    Only the three abstract methods are needed to train. The others add named levels, edits,
+    a designer, a scripted partner and pictures.
     """
 
     time_limit: int = 400
@@ -83,6 +84,31 @@ class Environment(ABC):
     @abstractmethod
     def random_level(self, key: Array) -> Any:
         """A fresh level to train on."""
+
+    def mutate(self, key: Array, level: Any, edits: int) -> Any:
+        """`level` after some small random changes, for ACCEL."""
+        raise NotImplementedError
+
+    def empty_level(self, key: Array) -> Any:
+        """A random level with no obstacles, for ACCEL to start from."""
+        raise NotImplementedError
+
+    def designer(self) -> "Designer":
+        """The game in which a teacher builds a level."""
+        raise NotImplementedError
+
+    def describe(self, level: Any) -> dict[str, Array]:
+        """Numbers about a level, for the logs. No curriculum reads them."""
+        return {}
+
+    def has(self, method: str) -> bool:
+        """Whether this environment has written one of the optional methods."""
+        return getattr(type(self), method) is not getattr(Environment, method)
+
+    def require(self, method: str, reason: str) -> None:
+        """Refuse to go on without one of the optional methods."""
+        if not self.has(method):
+            raise KitError(f"{reason}, but {type(self).__name__} has no method {method}.")
 
     def for_evaluation(self) -> "Environment":
         """The rules under which policies are evaluated, if they differ from those of training."""
@@ -140,6 +166,7 @@ class Decision(struct.PyTreeNode):
     action: Array
     log_prob: Any = None
     value: Any = None
+    values: Any = None  # [env, agent, head]: each of the critic's heads. `value` is their mean.
 
 
 class Player(struct.PyTreeNode):
@@ -188,14 +215,3 @@ class EnvSettings(Settings):
     def spelled_out(self) -> "EnvSettings":
         """With every default written down, so that equal environments have equal settings."""
         return EnvSettings(name=self.name, **asdict(self.build()))
-
-
-def stack(levels: Sequence[Any]) -> Any:
-    """Levels of one size as a single level with a leading axis, ready for `vmap`."""
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *levels)
-
-
-def unstack(batch: Any) -> list[Any]:
-    """The levels or states along the leading axis of `batch`."""
-    leaves, structure = jax.tree.flatten(jax.device_get(batch))
-    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]

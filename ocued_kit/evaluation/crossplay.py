@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from ocued_kit.envs.contract import Environment, EnvSettings, Player, stack, unstack
+from ocued_kit.envs.contract import Environment, EnvSettings, Player
+from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import (

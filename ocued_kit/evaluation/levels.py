@@ -6,7 +6,8 @@ from typing import Any
 
 import jax
 
-from ocued_kit.envs.contract import Environment, Size, unstack
+from ocued_kit.envs.contract import Environment, Size
+from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError, about
 from ocued_kit.models.policy import Policy
 

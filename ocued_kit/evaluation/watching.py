@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ocued_kit.envs.contract import Environment, Player, unstack
+from ocued_kit.envs.contract import Environment, Player
+from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import Match, in_batches, seats_for
 from ocued_kit.evaluation.partners import Who

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
@@ -31,7 +31,7 @@ def step_rates(envs: int = 256) -> pd.DataFrame:
     """A row for each view, and one for JaxMARL if it is installed: the median of several episodes.
 
     Both play the same 6 by 9 kitchen with the same random actions, write out both chefs' views
-    and the rewards at every step, and never reset. The rows take turns, so that they share noise.
+    and the rewards at every step, and never reset.
     """
     if not 1 <= envs <= MAX_ENVS:
         raise KitError(f"envs must be from 1 to {MAX_ENVS:,}, not {envs}.")
@@ -42,18 +42,25 @@ def step_rates(envs: int = 256) -> pd.DataFrame:
     if find_spec("jaxmarl"):
         games[PEER, "grid"] = _jaxmarl(level)
     episodes = [_episode(game, envs) for game in games.values()]
-    seconds = [[_seconds(episode) for episode in episodes] for _ in range(1 + REPEATS)]
     table = pd.DataFrame(list(games), columns=["library", "view"]).assign(envs=envs)
-    table["steps_per_second"] = envs * STEPS / np.median(seconds[1:], axis=0)  # The first compiles.
+    table["steps_per_second"] = envs * STEPS / median_seconds(episodes)
     if (PEER, "grid") in games:
         ratio = table["steps_per_second"] / table["steps_per_second"].iloc[-1]
         table["times_jaxmarl"] = ratio.where(table["view"] == "grid")
     return table
 
 
+def median_seconds(jobs: Sequence[Callable[[], Any]]) -> np.ndarray:
+    """How long each job takes, once compiled. They take turns, so that they share noise."""
+    seconds = [[_seconds(job) for job in jobs] for _ in range(1 + REPEATS)]
+    return np.median(seconds[1:], axis=0)
+
+
 def describe_machine() -> str:
     """What a reported rate should name."""
-    packages = [f"{name} {version(name)}" for name in ("jax", "jaxmarl") if find_spec(name)]
+    packages = [
+        f"{name} {version(name)}" for name in ("jax", "jaxmarl", "jaxued") if find_spec(name)
+    ]
     return ", ".join([jax.devices()[0].device_kind, f"{os.cpu_count()} cores", *packages])
 
 
@@ -107,7 +114,7 @@ def _episode(game: Game, envs: int) -> Callable[[], Any]:
     return lambda: play(states, actions)
 
 
-def _seconds(episode: Callable[[], Any]) -> float:
+def _seconds(job: Callable[[], Any]) -> float:
     began = time.perf_counter()
-    jax.block_until_ready(episode())
+    jax.block_until_ready(job())
     return time.perf_counter() - began

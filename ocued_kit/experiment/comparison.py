@@ -11,12 +11,19 @@ from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import evaluate
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.evaluation.statistics import over_seeds
-from ocued_kit.experiment.config import dotted
+from ocued_kit.experiment.config import CURRICULUM_GROUPS, dotted
 from ocued_kit.experiment.folder import Run, load_run
 
 RunOrFolder = Run | str | Path
 Runs = RunOrFolder | Sequence[RunOrFolder] | Mapping[str, RunOrFolder | Sequence[RunOrFolder]]
-NOT_A_DIFFERENCE = ("seed", "fade_steps", "evaluate_every", "checkpoint_every", "keep_checkpoints")
+NOT_A_DIFFERENCE = (
+    "seed",
+    "fade_steps",
+    "evaluate_every",
+    "checkpoint_every",
+    "keep_checkpoints",
+    "snapshot_every",
+)
 
 
 def compare(
@@ -35,6 +42,7 @@ def compare(
         rows[label] = {
             "seeds": len(group),
             "steps_learned": min(run.policy.card.steps for run in group),
+            "steps_played": min(int(max(run.logs["steps_played"], default=0)) for run in group),
             **over_seeds(scores),
             "solved_rate": np.mean([frame["solved"].mean() for frame in frames]),
         }
@@ -46,11 +54,14 @@ def grouped(runs: Runs) -> dict[str, list[Run]]:
     if isinstance(runs, Mapping):
         return {str(label): _loaded(group) for label, group in runs.items()}
     loaded = _loaded(runs)
-    settings = [dotted(run.config.model_dump(exclude=set(NOT_A_DIFFERENCE))) for run in loaded]
+    settings = [
+        dotted(run.config.model_dump(exclude=set(NOT_A_DIFFERENCE), exclude_none=True))
+        for run in loaded
+    ]
     level_lists = list(dict.fromkeys(values["levels"] for values in settings))
     groups: dict[str, list[Run]] = {}
     for run, values in zip(loaded, settings, strict=True):
-        varied = {k: v for k, v in values.items() if any(other.get(k) != v for other in settings)}
+        varied = {k: v for k, v in values.items() if any(_differs(k, values, o) for o in settings)}
         varied.pop("curriculum", None)
         if "levels" in varied:
             varied["levels"] = f"list {level_lists.index(varied['levels']) + 1}"
@@ -61,6 +72,13 @@ def grouped(runs: Runs) -> dict[str, list[Run]]:
             )
         groups.setdefault(label, []).append(run)
     return groups
+
+
+def _differs(key: str, values: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Curricula have their own settings and budgets, so those count only within one curriculum."""
+    is_own = key.partition(".")[0] in (*CURRICULUM_GROUPS, "steps")
+    comparable = not is_own or other["curriculum"] == values["curriculum"]
+    return comparable and other.get(key) != values[key]
 
 
 def _loaded(runs: RunOrFolder | Sequence[RunOrFolder]) -> list[Run]:

@@ -1,11 +1,11 @@
 """The run folder: claiming it, saving to it so that a kill loses nothing, and reading it back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import filelock
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from ocued_kit import tensor_file
 from ocued_kit.errors import KitError, about
 from ocued_kit.experiment.config import Config, RunRecord, dotted
+from ocued_kit.experiment.level_log import Row
 from ocued_kit.experiment.plan import Plan, policy_file
 from ocued_kit.files import PARTIAL, write_atomically
 from ocued_kit.models.policy import POLICY_FILE, Policy, load_policy
@@ -20,12 +21,12 @@ from ocued_kit.runners.runner import CURRICULA, RunnerState
 from ocued_kit.version import __version__
 
 CONFIG_FILE, LOG_FILE, CHECKPOINTS, LOCK_FILE = "config.json", "logs.csv", "checkpoints", ".lock"
+SNAPSHOT_FILE = "levels.csv"
 CHECKPOINT_FORMAT = 1
 COUNTERS = ["round", "steps_learned", "steps_played"]
+SNAPSHOT_COLUMNS = {"round": int, "steps_learned": int, "level": str}
 # Settings that may differ when a run is taken up again.
 MAY_CHANGE = ("steps", "checkpoint_every", "keep_checkpoints")
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Run:
     logs: pd.DataFrame = field(repr=False)  # One row a round.
     policy: Policy = field(repr=False)
     folder: Path | None
+    snapshots: pd.DataFrame = field(repr=False)  # One row a level: some of those trained on.
 
     @property
     def finished(self) -> bool:
@@ -58,7 +60,7 @@ def load_run(folder: str | Path) -> Run:
     config = RunRecord.read(path / CONFIG_FILE).config
     with about(path):
         CURRICULA[config.curriculum]  # A user's own one may not be registered yet.
-    return Run(config, _read_logs(path / LOG_FILE), load_policy(path), path)
+    return Run(config, _read_logs(path / LOG_FILE), load_policy(path), path, _read_snapshots(path))
 
 
 def log_frame(rows: list[Row]) -> pd.DataFrame:
@@ -67,15 +69,38 @@ def log_frame(rows: list[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COUNTERS + metrics)
 
 
+def snapshot_frame(rows: list[Row]) -> pd.DataFrame:
+    """Snapshots as a table."""
+    return pd.DataFrame(rows or None, columns=None if rows else list(SNAPSHOT_COLUMNS))
+
+
 def _read_logs(path: Path) -> pd.DataFrame:
+    return _read_table(path, dict.fromkeys(COUNTERS, int))
+
+
+def _read_snapshots(folder: Path) -> pd.DataFrame:
+    path = folder / SNAPSHOT_FILE
+    return _read_table(path, SNAPSHOT_COLUMNS) if path.exists() else snapshot_frame([])
+
+
+def _read_table(path: Path, required: Mapping[str, type]) -> pd.DataFrame:
+    """Every column that is not `required` holds real numbers."""
     try:
         # Python's `float` gives back every digit, which pandas' own parser does not promise.
-        logs = pd.read_csv(path, dtype=object).map(float)
-        return logs.astype(dict.fromkeys(COUNTERS, int))
+        table = pd.read_csv(path, dtype=object)
+        numbers = [column for column in table if required.get(column) is not str]
+        return table.assign(**table[numbers].map(float)).astype(dict(required))
     except KeyError:
-        raise KitError(f"{path} is damaged: it needs the columns {','.join(COUNTERS)}.") from None
+        raise KitError(f"{path} is damaged: it needs the columns {','.join(required)}.") from None
     except (OSError, ValueError) as error:
         raise KitError(f"{path} cannot be read: {error}") from None
+
+
+class History(NamedTuple):
+    """What a run has recorded so far."""
+
+    logs: list[Row]
+    snapshots: list[Row]
 
 
 @dataclass(frozen=True)
@@ -93,9 +118,13 @@ class RunFolder:
         for role, policy in plan.policies.items():
             policy.save(self.path / policy_file(role))
 
-    def save(self, state: RunnerState, rows: list[Row], policy: Policy) -> None:
+    def save(self, state: RunnerState, history: History, policy: Policy) -> None:
         """The checkpoint goes last: whatever was written before a kill is then simply redone."""
+        rows, snapshots = history
         write_atomically(self.path / LOG_FILE, log_frame(rows).to_csv(index=False).encode())
+        if snapshots:
+            text = snapshot_frame(snapshots).to_csv(index=False)
+            write_atomically(self.path / SNAPSHOT_FILE, text.encode())
         policy.save(self.path / POLICY_FILE)
         path = self.path / CHECKPOINTS / f"round-{len(rows):07d}.safetensors"
         header, arrays = {"round": len(rows)}, tensor_file.flatten(state)
@@ -103,8 +132,8 @@ class RunFolder:
         for old in self._checkpoints()[: -self.config.keep_checkpoints]:
             old.unlink()
 
-    def restore(self, like: RunnerState) -> tuple[RunnerState, list[Row]] | None:
-        """The last checkpoint and the log rows up to it, or None if the run has yet to begin."""
+    def restore(self, like: RunnerState) -> tuple[RunnerState, History] | None:
+        """The last checkpoint and the history up to it, or None if the run has yet to begin."""
         checkpoints, log_file = self._checkpoints(), self.path / LOG_FILE
         if not checkpoints:
             has_rows = log_file.exists() and len(_read_logs(log_file))
@@ -125,7 +154,9 @@ class RunFolder:
         logs = _read_logs(log_file).head(header["round"])
         if len(logs) < header["round"]:
             raise KitError(f"{log_file} is damaged: it lacks rows up to round {header['round']}.")
-        return state, logs.to_dict("records")
+        snapshots = _read_snapshots(self.path)
+        snapshots = snapshots[snapshots["round"] <= header["round"]]
+        return state, History(logs.to_dict("records"), snapshots.to_dict("records"))
 
     def _checkpoints(self) -> list[Path]:
         return sorted((self.path / CHECKPOINTS).glob("round-*.safetensors"))
@@ -147,9 +178,9 @@ def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
     old, new = dotted(stored.config.model_dump()), dotted(config.model_dump())
     hashes = plan.hashes()
     differences = [
-        "other levels" if key == "levels" else f"{key}={old.get(key)!r}, not {new.get(key)!r}"
-        for key in old | new
-        if key not in MAY_CHANGE and old.get(key) != new.get(key)
+        "other levels" if key == "levels" else f"{key}={old[key]!r}, not {new[key]!r}"
+        for key in old
+        if key not in MAY_CHANGE and key in new and old[key] != new[key]
     ] or [
         f"other {key}"
         for key in stored.hashes | hashes

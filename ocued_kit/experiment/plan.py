@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, stack
+from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment
+from ocued_kit.envs.stacks import stack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import (
@@ -15,9 +16,18 @@ from ocued_kit.evaluation.partners import (
     resolve_partner,
     trained_player,
 )
-from ocued_kit.experiment.config import Config, dotted, override, read_settings, to_config
+from ocued_kit.experiment.config import (
+    Config,
+    dotted,
+    for_curriculum,
+    groups_of,
+    override,
+    read_settings,
+    to_config,
+)
 from ocued_kit.models.policy import Policy, PolicyCard
 from ocued_kit.runners.runner import CURRICULA, Runner
+from ocued_kit.runners.scores import SCORES
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,9 @@ class Plan:
             (CURRICULA, config.curriculum),
             (VIEWS, config.view),
             (ENVIRONMENTS, config.env.name),
+            (SCORES, config.plr and config.plr.score),
         ):
-            if source := registry.source_hash(name):
+            if name and (source := registry.source_hash(name)):
                 hashes[f"{registry.kind} code"] = source
         return hashes
 
@@ -56,6 +67,7 @@ class Plan:
             fade_steps=fade_steps,
             given_levels=self.given_levels,
             partner=partner_for(env, self.policies.get("partner", config.partner)),
+            **{group: getattr(config, group) for group in groups_of(config.curriculum)},
         )
 
 
@@ -66,7 +78,7 @@ def policy_file(role: str) -> str:
 
 def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     """Lay `changes` over a preset or file, load what they name, and check that it all fits."""
-    values = override(read_settings(source), changes)
+    values = for_curriculum(override(read_settings(source), changes))
     levels, init = values.pop("levels", ()), values.pop("init", None)
     partner = resolve_partner(values.pop("partner", SELF))
     policies = {"partner": partner} if isinstance(partner, Policy) else {}
@@ -103,7 +115,7 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     plan = Plan(
         config, policies, given, card.model_copy(update={"saw_test_levels": saw_test_levels})
     )
-    plan.runner(config.steps)  # Whatever is wrong with the curriculum or the partner shows now.
+    plan.runner(config.steps).check()  # A fault in the curriculum or the partner shows now.
     return plan
 
 

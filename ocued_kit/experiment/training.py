@@ -1,6 +1,5 @@
 """`train`: the loop around a curriculum, with its logs, checkpoints and progress bar."""
 
-import math
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -14,14 +13,22 @@ from tqdm.auto import tqdm
 
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who
+from ocued_kit.experiment import level_log
 from ocued_kit.experiment.config import Config, dotted
-from ocued_kit.experiment.folder import Row, Run, RunFolder, check_free, claim, log_frame
+from ocued_kit.experiment.folder import (
+    History,
+    Run,
+    RunFolder,
+    check_free,
+    claim,
+    log_frame,
+    snapshot_frame,
+)
+from ocued_kit.experiment.level_log import Row
 from ocued_kit.experiment.monitor import monitor
 from ocued_kit.experiment.plan import Plan, make_plan
 from ocued_kit.models.policy import Policy
-from ocued_kit.runners.runner import RunnerState
-
-MAX_IDLE_ROUNDS = 200  # A curriculum may play for a while without learning, as to fill a buffer.
+from ocued_kit.runners.runner import Runner, RunnerState
 
 
 def train(
@@ -41,9 +48,10 @@ def train(
     """Train a policy and return the `Run`; with `seeds`, a list of runs.
 
     Args:
-        preset: `quick`, `local`, a TOML file, or another run's `config.json`.
+        preset: `quick`, `local`, `maze`, a TOML file, or another run's `config.json`.
         out: The run's folder; None keeps nothing. The same call again takes up the run where it
             stopped, and more `steps` extend it.
+        curriculum: What chooses the levels: `dr`, `plr`, `accel`, `paired`, `sfl` and others.
         seeds: How many seeds, or which. Each gets a folder `seed-N` inside `out`.
         steps: Environment steps to learn from, rounded up to whole rounds.
         levels: Train on these, given as to `evaluate`, and not on generated ones.
@@ -60,9 +68,9 @@ def train(
     jobs = _jobs(plan, None if out is None else Path(out).expanduser(), seeds, "seed" in changes)
 
     @cache  # Seeds share one compilation.
-    def compiled(fade_steps: int) -> tuple[Any, Any]:
+    def compiled(fade_steps: int) -> tuple[Runner, Any, Any]:
         runner = plan.runner(fade_steps)
-        return jax.jit(runner.init), jax.jit(runner.update)
+        return runner, jax.jit(runner.init), jax.jit(runner.update)
 
     runs = []
     for config, path in jobs:
@@ -91,7 +99,13 @@ def _jobs(
 
 
 def _train(
-    plan: Plan, config: Config, folder: RunFolder | None, init: Any, update: Any, progress: bool
+    plan: Plan,
+    config: Config,
+    folder: RunFolder | None,
+    runner: Runner,
+    init: Any,
+    update: Any,
+    progress: bool,
 ) -> Run:
     def policy_of(state: RunnerState) -> Policy:
         card = plan.card.model_copy(update={"steps": int(state.student.steps)})
@@ -99,16 +113,19 @@ def _train(
 
     def save() -> None:
         if folder:
-            folder.save(state, rows, policy_of(state))
+            folder.save(state, history, policy_of(state))
+
+    def due(before: int, after: int, every: int) -> bool:
+        return after >= config.steps or _passed(before, after, every)
 
     state = init(jax.random.key(config.seed))
-    state, rows = (folder and folder.restore(state)) or (state, [])
+    state, history = (folder and folder.restore(state)) or (state, History([], []))
     jax.eval_shape(update, state)  # A slip in a user's curriculum shows before the folder is used.
     if folder:
         folder.describe(plan)
     save()
     measure, done = monitor(policy_of(state)), int(state.student.steps)
-    first_round = len(rows) + 1
+    first_round = len(history.logs) + 1
     bar = tqdm(
         desc=f"seed {config.seed}",
         total=max(config.steps, done),
@@ -122,20 +139,30 @@ def _train(
     try:
         while done < config.steps:
             following, metrics = update(state)
+            trained_on, (rows, snapshots) = metrics.pop("trained_on", None), history
             row = _row(rows, following, metrics)
-            _stop_if_diverged(row, following, folder)
-            _stop_if_idle([*rows[-MAX_IDLE_ROUNDS:], row])
             before, done = done, row["steps_learned"]
-            if config.evaluate_every and (
-                done >= config.steps or _passed(before, done, config.evaluate_every)
-            ):
+            _stop_if_idle(rows, done, runner.patience)
+            if done > before:
+                _stop_if_diverged(row, following, folder)
+            if done > before and trained_on:
+                table = level_log.described(runner.env, trained_on)
+                row |= level_log.averages(table)
+                if config.snapshot_every and (
+                    not before or due(before, done, config.snapshot_every)
+                ):
+                    taken = level_log.snapshot(runner.env, trained_on["level"], table, row)
+                    snapshots = snapshots + taken
+            if config.evaluate_every and due(before, done, config.evaluate_every):
                 row |= measure(policy_of(following))
-            state, rows = following, [*rows, row]  # One statement: an interrupt cannot part them.
+            # One statement: an interrupt cannot part them.
+            state, history = following, History([*rows, row], snapshots)
             if _passed(before, done, config.checkpoint_every):
                 save()
-            if len(rows) == first_round:
+            if len(history.logs) == first_round:
                 bar.unpause()  # Compiling happens once, so it must not count in the time left.
-            bar.set_postfix_str(f"return {row.get('train_return', math.nan):.3g}", refresh=False)
+            if done > before and "train_return" in row:
+                bar.set_postfix_str(f"return {row['train_return']:.3g}", refresh=False)
             bar.update(min(done, config.steps) - before)
     except KeyboardInterrupt:
         if "ipykernel" not in sys.modules:
@@ -144,7 +171,8 @@ def _train(
     finally:
         bar.close()
         save()
-    return Run(config, log_frame(rows), policy_of(state), folder.path if folder else None)
+    logs, levels = log_frame(history.logs), snapshot_frame(history.snapshots)
+    return Run(config, logs, policy_of(state), folder.path if folder else None, levels)
 
 
 def _passed(before: int, after: int, every: int) -> bool:
@@ -166,11 +194,12 @@ def _row(rows: list[Row], state: RunnerState, metrics: Mapping[str, Any]) -> Row
     }
 
 
-def _stop_if_idle(rows: list[Row]) -> None:
-    if len(rows) > MAX_IDLE_ROUNDS and rows[0]["steps_learned"] == rows[-1]["steps_learned"]:
+def _stop_if_idle(rows: list[Row], learned: int, patience: int) -> None:
+    if len(rows) >= patience and rows[-patience]["steps_learned"] == learned:
         raise KitError(
-            f"The student has not learned for {MAX_IDLE_ROUNDS} rounds, so the run would never "
-            "end. Does the curriculum's update put the new student into the state that it returns?"
+            f"The student has not learned for {patience} rounds, so the run would never end. "
+            "Does the curriculum's update put the new student into the state that it returns? "
+            "If it waits for a buffer to fill, are there that many different levels?"
         )
 
 

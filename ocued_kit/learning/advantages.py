@@ -43,3 +43,13 @@ def advantages(
         return advantage, advantage
 
     return jax.lax.scan(backwards, jnp.zeros_like(value[0]), (surprise, done), reverse=True)[1]
+
+
+def episode_totals(reward: Array, done: Array) -> Array:
+    """[time, env]: what each episode has earned so far, which is its return where `done`."""
+
+    def forwards(before: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        total = before + step[0]
+        return jnp.where(step[1], 0.0, total), total
+
+    return jax.lax.scan(forwards, jnp.zeros_like(reward[0]), (reward, done))[1]

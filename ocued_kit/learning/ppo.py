@@ -9,12 +9,13 @@ from flax import struct
 from jax import Array
 from pydantic import Field
 
-from ocued_kit.learning.advantages import fade
-from ocued_kit.learning.rollout import Experience
+from ocued_kit.learning.advantages import advantages, fade
+from ocued_kit.learning.rollout import Experience, Rollout
 from ocued_kit.models.player import NetworkPlayer, chosen
 from ocued_kit.settings import Settings
 
-Metrics = dict[str, Array]
+Metrics = dict[str, Any]
+NO_LOSSES: Metrics = dict.fromkeys(["loss", "value_loss", "entropy", "kl"], float("nan"))
 ADAM = optax.scale_by_adam(eps=1e-5)
 
 
@@ -56,9 +57,9 @@ def ppo_loss(
     entropy_weight: Any,
 ) -> tuple[Array, Metrics]:
     """The clipped objective on one minibatch."""
-    _, log_probs, value = player.replay(batch.memory, batch.sight)
+    _, log_probs, values = player.replay(batch.memory, batch.sight)
     old = batch.decision
-    target = old.value + advantage
+    target = (old.value + advantage)[..., None]
     advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
 
     log_ratio = chosen(log_probs, old.action) - old.log_prob
@@ -66,10 +67,10 @@ def ppo_loss(
     near_ratio = jnp.clip(ratio, 1 - ppo.clip, 1 + ppo.clip)
     policy_loss = -jnp.minimum(ratio * advantage, near_ratio * advantage).mean()
 
-    error = (value - target) ** 2
+    error = (values - target) ** 2
     if ppo.clip_value:
-        near_value = old.value + jnp.clip(value - old.value, -ppo.clip, ppo.clip)
-        error = jnp.maximum(error, (near_value - target) ** 2)
+        near_values = old.values + jnp.clip(values - old.values, -ppo.clip, ppo.clip)
+        error = jnp.maximum(error, (near_values - target) ** 2)
     value_loss = 0.5 * error.mean()
 
     entropy = -jnp.sum(jnp.exp(log_probs) * log_probs, axis=-1).mean()
@@ -92,7 +93,7 @@ def ppo_update(
     entropy_weight = ppo.entropy * fade(1.0, ppo.entropy_fade, progress)
 
     def descend(student: Student, picked: Array) -> tuple[Student, Metrics]:
-        batch = pick_envs(experience, picked)
+        batch = experience.of_envs(picked)
         gradient, metrics = jax.grad(ppo_loss, has_aux=True)(
             student.player, batch, advantage[:, picked], ppo, entropy_weight
         )
@@ -109,11 +110,18 @@ def ppo_update(
     return student.replace(steps=student.steps + time * envs), jax.tree.map(jnp.mean, metrics)
 
 
-def pick_envs(experience: Experience, picked: Array) -> Experience:
-    """The experience of some envs, with its time axis whole so that memory can be replayed."""
-    untimed = {"memory": experience.memory, "agents": experience.agents}
-    timed = jax.tree.map(lambda x: x[:, picked], experience.replace(memory=None, agents=None))
-    return timed.replace(**jax.tree.map(lambda x: x[picked], untimed))
+def advantages_in(rollout: Rollout, reward: Array, ppo: PPOSettings) -> Array:
+    """[time, env, agent]: how much better than expected the learning seat's actions turned out."""
+    value, next_value = rollout.learner.decision.value, rollout.learner.next_value
+    return advantages(reward, value, next_value, rollout.outcome.done, ppo.discount, ppo.gae_lambda)
+
+
+def learn_from_reward(
+    key: Array, student: Student, rollout: Rollout, reward: Array, ppo: PPOSettings, progress: Array
+) -> tuple[Student, Metrics]:
+    """One update on what `student` did in `rollout`, and the `reward` that it got for it."""
+    advantage = advantages_in(rollout, reward, ppo)
+    return ppo_update(key, student, rollout.learner, advantage, ppo, progress)
 
 
 def clip(gradient: dict[str, Any], max_norm: float) -> dict[str, Any]:

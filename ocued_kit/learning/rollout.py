@@ -9,6 +9,7 @@ from flax import struct
 from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Outcome, Player, Sight
+from ocued_kit.envs.stacks import take
 
 
 class Seat(struct.PyTreeNode):
@@ -47,6 +48,11 @@ class Experience(struct.PyTreeNode):
     memory: Any = None  # [env, agent]: before the first step.
     agents: Any = None  # [env, agent]
 
+    def of_envs(self, picked: Any) -> "Experience":
+        """That of some envs, with its time axis whole so that memory can be replayed."""
+        timed = jax.tree.map(lambda x: x[:, picked], self.replace(memory=None, agents=None))
+        return timed.replace(memory=take(self.memory, picked), agents=take(self.agents, picked))
+
 
 class Rollout(struct.PyTreeNode):
     """What happened. Arrays begin `[time, env]`. Under `jit`, parts never read cost nothing."""
@@ -56,6 +62,20 @@ class Rollout(struct.PyTreeNode):
     outcome: Outcome
     score: Array  # The return so far, which is the episode's return where `outcome.done`.
     experience: list[Experience | None]  # By seat.
+    levels: Any = None  # [env]
+
+    @property
+    def learner(self) -> Experience:
+        """The experience of the first seat that learns."""
+        kept = [experience for experience in self.experience if experience is not None]
+        assert kept, "Only a seat with learns=True keeps its experience."
+        return kept[0]
+
+    def of_envs(self, picked: Any) -> "Rollout":
+        """What happened in some of the envs."""
+        timed = jax.tree.map(lambda x: x[:, picked], self.replace(experience=[], levels=None))
+        experience = [kept and kept.of_envs(picked) for kept in self.experience]
+        return timed.replace(experience=experience, levels=take(self.levels, picked))
 
     def mean_over_episodes(self, values: Array) -> Array:
         """[env]: the mean of `values`, [time, env], over the steps that ended an episode."""
@@ -128,7 +148,7 @@ def rollout(
             played.experience[index] = kept.replace(
                 next_value=next_value, memory=games.memories[index], agents=seats[index].agents
             )
-    return end, played
+    return end, played.replace(levels=levels)
 
 
 def play(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Rollout:
@@ -140,12 +160,12 @@ def play(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Ro
 
 def join(stretches: Rollout) -> Rollout:
     """Rollouts that followed one another, stacked on a leading axis, as one long rollout."""
-    whole = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), stretches)
+    whole = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), stretches.replace(levels=None))
     for index, kept in enumerate(stretches.experience):
         if kept is not None:
-            memory, agents = jax.tree.map(lambda x: x[0], (kept.memory, kept.agents))
+            memory, agents = take((kept.memory, kept.agents), 0)
             whole.experience[index] = whole.experience[index].replace(memory=memory, agents=agents)
-    return whole
+    return whole.replace(levels=take(stretches.levels, 0))
 
 
 def look(seat: Seat, context: Any, state: Any, first: Array) -> Sight:

@@ -25,6 +25,7 @@ class NetworkSettings(Settings):
     memory_size: Width = 64
     critic: Literal["ippo", "mappo"] = "ippo"  # MAPPO's critic sees the other agent's view too.
     shared_trunk: bool = False  # The critic is only a second head on the actor's layers.
+    value_heads: int = Field(1, ge=1, le=64)  # More than one make an ensemble.
 
     @model_validator(mode="after")
     def _actor_stays_blind_to_the_other_view(self) -> Self:
@@ -89,7 +90,7 @@ class ActorCritic(nn.Module):
 
     @nn.compact
     def __call__(self, memory: dict[str, Any], sight: Sight) -> tuple[Any, Array, Array | None]:
-        """The new memory, the logits, and the value (None if a MAPPO critic lacks its input)."""
+        """The new memory, the logits, and each head's value (None if MAPPO lacks its input)."""
         memory = dict(memory)
         trunk = Trunk(self.settings, name="actor_trunk")
         memory["actor"], x = trunk(memory["actor"], sight.own, sight.first)
@@ -105,4 +106,12 @@ class ActorCritic(nn.Module):
         if not self.settings.shared_trunk:
             trunk = Trunk(self.settings, name="critic_trunk")
             memory["critic"], x = trunk(memory["critic"], obs, sight.first)
-        return memory, logits, dense(1, 1.0, "critic_head")(x)[..., 0]
+        return memory, logits, self.values(x)
+
+    def values(self, x: Array) -> Array:
+        """[..., head]. Linear heads would all settle on one answer, so each gets its own layer."""
+        if self.settings.value_heads == 1:
+            return dense(1, 1.0, "critic_head")(x)
+        heads = range(self.settings.value_heads)
+        hidden = [nn.tanh(dense(32, 1.0, f"critic_hidden_{n}")(x)) for n in heads]
+        return jnp.concatenate([dense(1, 1.0, f"critic_head_{n}")(hidden[n]) for n in heads], -1)

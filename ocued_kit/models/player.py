@@ -25,16 +25,17 @@ class NetworkPlayer(Player):
         return self.network.blank_memory(shape)
 
     def replay(self, memory: Any, sights: Sight) -> tuple[Any, Array, Any]:
-        """Memory, log-probabilities of every action, and values, for `[time, env, agent]`."""
+        """Memory, then each action's log-probability and each head's value at every step."""
         output: Any = self.network.apply({"params": self.params}, memory, sights)
-        memory, logits, value = output
-        return memory, jax.nn.log_softmax(logits), value
+        memory, logits, values = output
+        return memory, jax.nn.log_softmax(logits), values
 
     def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
         memory, *outputs = self.replay(memory, jax.tree.map(lambda x: x[None], sight))
-        log_probs, value = jax.tree.map(lambda x: x[0], outputs)
+        log_probs, values = jax.tree.map(lambda x: x[0], outputs)
         action = sample(key, log_probs)
-        return memory, Decision(action, chosen(log_probs, action), value)
+        value = None if values is None else values.mean(-1)
+        return memory, Decision(action, chosen(log_probs, action), value, values)
 
 
 def sample(key: Array, log_probs: Array) -> Array:

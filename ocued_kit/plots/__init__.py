@@ -1,5 +1,6 @@
 """Plots of runs and evaluations. Each function returns its matplotlib axes."""
 
+from ocued_kit.plots.levels import level_curves, level_gallery
 from ocued_kit.plots.returns import learning_curves, returns_by_level
 
-__all__ = ["learning_curves", "returns_by_level"]
+__all__ = ["learning_curves", "level_curves", "level_gallery", "returns_by_level"]

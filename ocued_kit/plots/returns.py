@@ -1,14 +1,13 @@
 """Returns over training, and returns by level."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter
 
 from ocued_kit.evaluation.statistics import summarise
 from ocued_kit.experiment.comparison import Runs, grouped
+from ocued_kit.plots.style import axes, learning_rounds, plain, steps_axis
 
 CURVES = {"train_return": "training", "validation_return": "validation", "test_return": "test"}
 
@@ -16,13 +15,11 @@ CURVES = {"train_return": "training", "validation_return": "validation", "test_r
 def learning_curves(runs: Runs, ax: Axes | None = None) -> Axes:
     """Return on training, validation and test levels. Bands span the seeds, where there are any."""
     groups = grouped(runs)
-    logs = pd.concat(
-        run.logs.assign(runs=_plain(label)) for label in groups for run in groups[label]
-    )
+    logs = learning_rounds(groups)
     curves = logs.rename(columns=CURVES).melt(
         ["runs", "steps_learned"], [name for key, name in CURVES.items() if key in logs], "levels"
     )
-    ax = _axes(ax)
+    ax = axes(ax)
     sns.lineplot(
         curves.dropna(),
         x="steps_learned",
@@ -33,37 +30,24 @@ def learning_curves(runs: Runs, ax: Axes | None = None) -> Axes:
         errorbar=("pi", 100),
         ax=ax,
     )
-    ax.set(xlabel="steps learned from", ylabel="return")
-    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.set(ylabel="return")
+    steps_axis(ax)
     return ax
 
 
 def returns_by_level(episodes: pd.DataFrame, by: str = "partner", ax: Axes | None = None) -> Axes:
     """Bars with 95% intervals from joined frames of `evaluate`, coloured by the column `by`."""
     levels, groups = list(episodes["level"].unique()), episodes.groupby(by, sort=False)
-    ax, width = _axes(ax), 0.8 / len(groups)
+    ax, width = axes(ax), 0.8 / len(groups)
     colours = sns.color_palette("colorblind", len(groups))
     for index, (label, games) in enumerate(groups):
         table = summarise(games).iloc[:-1].reindex(levels)
         mean = table["mean_return"]
         places = np.arange(len(levels)) + width * (index + 0.5) - 0.4
         errors = np.abs([mean - table["low"], table["high"] - mean])
-        ax.bar(places, mean, width, yerr=errors, color=colours[index], label=_plain(label))
+        ax.bar(places, mean, width, yerr=errors, color=colours[index], label=plain(label))
     slant = 20 if len(levels) <= 12 else 70
-    ax.set_xticks(range(len(levels)), map(_plain, levels), rotation=slant, ha="right")
+    ax.set_xticks(range(len(levels)), map(plain, levels), rotation=slant, ha="right")
     ax.set(ylabel="return")
     ax.legend(title=by, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
-
-
-def _axes(ax: Axes | None) -> Axes:
-    ax = ax or plt.subplots(figsize=(8, 3.6), layout="constrained")[1]
-    ax.set_axisbelow(True)
-    ax.grid(axis="y", alpha=0.3)
-    sns.despine(ax=ax)
-    return ax
-
-
-def _plain(label: object) -> str:
-    """Matplotlib would read text between dollar signs as a formula."""
-    return str(label).replace("$", r"\$")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,21 @@ from flax import struct
 from jax import Array
 
 from ocued_kit.envs.contract import Environment, Player
+from ocued_kit.envs.stacks import count_of, take
 from ocued_kit.learning import rollout as playing
-from ocued_kit.learning.advantages import RewardSettings, advantages, training_reward
-from ocued_kit.learning.ppo import Metrics, PPOSettings, Student, ppo_update
+from ocued_kit.learning.advantages import RewardSettings, training_reward
+from ocued_kit.learning.ppo import (
+    NO_LOSSES,
+    Metrics,
+    PPOSettings,
+    Student,
+    advantages_in,
+    learn_from_reward,
+)
 from ocued_kit.learning.rollout import Rollout, Seat
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
 from ocued_kit.registry import Registry
+from ocued_kit.runners.scores import Trial
 
 
 class RunnerState(struct.PyTreeNode):
@@ -41,6 +50,8 @@ class Runner(ABC):
     given_levels: Any = None  # A stack of levels that stands in for the generator.
     partner: Player | None = None  # None is self-play.
 
+    ignores: ClassVar[dict[str, str]] = {}  # Settings that would do nothing here, and why.
+
     def init(self, key: Array) -> RunnerState:
         """The state before the first round."""
         key, student_key = jax.random.split(key)
@@ -60,11 +71,11 @@ class Runner(ABC):
 
     def new_levels(self, key: Array, count: int | None = None) -> Any:
         """A stack of random levels, one for each env unless `count` is given."""
-        count = count or self.envs
+        count = self.envs if count is None else count
         if self.given_levels is None:
             return jax.vmap(self.env.random_level)(jax.random.split(key, count))
-        picked = jax.random.randint(key, (count,), 0, _count(self.given_levels))
-        return jax.tree.map(lambda leaf: jnp.asarray(leaf)[picked], self.given_levels)
+        picked = jax.random.randint(key, (count,), 0, count_of(self.given_levels))
+        return take(self.given_levels, picked)
 
     def seats(self, student: Student, count: int | None = None) -> list[Seat]:
         """The student in self-play or, beside a partner, in each seat for half of the games."""
@@ -77,41 +88,38 @@ class Runner(ABC):
         """Whole episodes on a stack of levels, with no learning."""
         return playing.play(self.env, key, tasks, seats)
 
-    def learn(
-        self, key: Array, student: Student, rollout: Rollout, seat: int = 0
-    ) -> tuple[Student, Metrics]:
+    def learn(self, key: Array, student: Student, rollout: Rollout) -> tuple[Student, Metrics]:
         """One PPO update on what `student` did in `rollout`."""
-        experience = rollout.experience[seat]
-        assert experience is not None, "Only a seat with learns=True keeps its experience."
-        progress = student.steps / float(self.fade_steps)
-        reward = training_reward(rollout.outcome, self.reward, progress)
-        reward = jnp.take_along_axis(reward, experience.agents[None], axis=2)
-        advantage = advantages(
-            reward,
-            experience.decision.value,
-            experience.next_value,
-            rollout.outcome.done,
-            self.ppo.discount,
-            self.ppo.gae_lambda,
-        )
-        return ppo_update(key, student, experience, advantage, self.ppo, progress)
+        reward = self._reward(student, rollout)
+        return learn_from_reward(key, student, rollout, reward, self.ppo, self.progress(student))
 
     def play_and_learn(
-        self, key: Array, student: Student, tasks: Any
+        self,
+        key: Array,
+        student: Student,
+        tasks: Any,
+        learn_from: int | None = None,
+        learns: Array | bool = True,
     ) -> tuple[Student, Rollout, Metrics]:
-        """Whole episodes, with a pause to learn after every `rollout_steps` steps."""
-        seats = self.seats(student, _count(tasks))
+        """Whole episodes, with a pause to learn after every `rollout_steps` steps.
+
+        The student learns from the first `learn_from` tasks only, and only if `learns`.
+        """
+        seats = self.seats(student, count_of(tasks))
         contexts = playing.prepare(tasks, seats)
 
         def stretch(carry: Any, key: Array) -> Any:
             student, games = carry
             play_key, learn_key = jax.random.split(key)
-            seats = self.seats(student, _count(tasks))
+            seats = self.seats(student, count_of(tasks))
             games, rollout = playing.rollout(
                 self.env, play_key, tasks, contexts, seats, games, self.rollout_steps
             )
-            student, metrics = self.learn(learn_key, student, rollout)
-            return (student, games), (rollout, metrics)
+            lesson = rollout.of_envs(slice(learn_from))
+            learned, metrics = jax.lax.cond(
+                learns, lambda: self.learn(learn_key, student, lesson), lambda: (student, NO_LOSSES)
+            )
+            return (learned, games), (rollout, metrics)
 
         start_key, key = jax.random.split(key)
         games = playing.start(self.env, start_key, tasks, seats)
@@ -119,18 +127,40 @@ class Runner(ABC):
         (student, _), (stretches, metrics) = jax.lax.scan(stretch, (student, games), keys)
         return student, playing.join(stretches), jax.tree.map(jnp.mean, metrics)
 
-    def report(self, rollout: Rollout) -> Metrics:
-        """How a rollout went, for the logs. The loop adds up `steps_played` over rounds."""
+    def trial(self, student: Student, rollout: Rollout) -> Trial:
+        """What level scores are worked out from."""
+        reward, done = self._reward(student, rollout), rollout.outcome.done
+        advantage = advantages_in(rollout, reward, self.ppo)
+        no_record = jnp.full(done.shape[1], -jnp.inf)
+        return Trial(reward, rollout.learner.decision.values, advantage, done, no_record)
+
+    def report(self, rollout: Rollout, learn_from: int | None = None, **numbers: Array) -> Metrics:
+        """How a rollout went, and on which levels. `numbers`, each [env], are logged with them."""
         solved = rollout.mean_over_episodes(rollout.score > self.env.solved_above)
+        played = {"level": rollout.levels, "return": rollout.returns(), **numbers}
+        trained_on = take(played, slice(learn_from))
         return {
-            "steps_played": jnp.array(rollout.score.size),
-            "train_return": rollout.returns().mean(),
-            "train_solved": solved.mean(),
+            "steps_played": jnp.array(rollout.score.size),  # The loop adds these up over rounds.
+            "train_return": trained_on["return"].mean(),
+            "train_solved": solved[:learn_from].mean(),
+            "trained_on": trained_on,
         }
+
+    def progress(self, student: Student) -> Array:
+        """How far the fades have gone: 0 at the start, and 1 after `fade_steps`."""
+        return student.steps / float(self.fade_steps)
+
+    def check(self) -> None:  # noqa: B027
+        """Raise a `KitError` if the settings cannot work together. Nothing has compiled yet."""
+
+    @property
+    def patience(self) -> int:
+        """How many rounds may pass without learning before the run is taken to be stuck."""
+        return 200
+
+    def _reward(self, student: Student, rollout: Rollout) -> Array:
+        reward = training_reward(rollout.outcome, self.reward, self.progress(student))
+        return jnp.take_along_axis(reward, rollout.learner.agents[None], axis=2)
 
 
 CURRICULA: Registry[type[Runner]] = Registry("curriculum")
-
-
-def _count(levels: Any) -> int:
-    return len(jax.tree.leaves(levels)[0])

@@ -8,7 +8,9 @@ import pytest
 from helpers import KEY, same
 from PIL import Image
 
-from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, unstack
+from ocued_kit.envs import kitchen, maze
+from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS
+from ocued_kit.envs.stacks import unstack
 from ocued_kit.evaluation.partners import player_for
 from ocued_kit.learning.rollout import play, self_play
 
@@ -35,6 +37,43 @@ def test_an_environment_keeps_its_level_and_ends_its_episodes_in_time(name):
     after = env.step(KEY, state, np.full(env.agents, env.stay_action))[0]
     assert same(env.observe(after), env.observe(state)) and after.time == 1
     assert env.draw([state, after], ["a", "b"], 8).width > env.draw([state], ["a"], 8).width
+
+
+@pytest.mark.parametrize(
+    "env",
+    [kitchen.Kitchen(), kitchen.Kitchen(height=4, width=4), maze.Maze()],
+    ids=["kitchen", "smallest kitchen", "maze"],
+)
+def test_whatever_a_curriculum_can_make_is_well_formed_and_varied(env):
+    designer = env.designer()
+
+    def design(key):
+        def choose(draft, key):
+            legal = designer.view.legal(None, draft, 0)
+            action = jax.random.choice(key, designer.actions, (1,), p=legal / legal.sum())
+            draft, outcome = designer.step(key, draft, action)
+            return draft, (legal.any(), outcome.done)
+
+        draft = designer.reset(key, designer.random_level(key))
+        draft, steps = jax.lax.scan(choose, draft, jax.random.split(key, designer.time_limit))
+        return designer.level(draft), steps
+
+    @jax.jit
+    @jax.vmap
+    def make(key):
+        (designed, steps), empty = design(key), env.empty_level(key)
+        return [designed, empty, env.mutate(key, empty, 50)], steps, env.describe(empty)
+
+    stacks, (has_choice, done), facts = make(jax.random.split(KEY, 64))
+    assert has_choice.all() and done[:, -1].all() and not done[:, :-1].any()
+    assert facts["solvable"].all() and not facts.get("walls", facts.get("counters")).any()
+    like = jax.eval_shape(jax.vmap(env.random_level), jax.random.split(KEY, 64))
+    for levels in stacks:
+        assert jax.eval_shape(lambda levels=levels: jax.tree.leaves(levels)) == jax.tree.leaves(
+            like
+        )
+        assert len(set(unstack(levels))) > 60
+        assert all(env.read_level(env.write_level(level)) == level for level in unstack(levels))
 
 
 @pytest.mark.parametrize(("name", "view"), PAIRS)

@@ -5,7 +5,7 @@ from helpers import ROOT, TINY, same
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
-from ocued_kit.experiment.config import PRESETS, Config, dotted
+from ocued_kit.experiment.config import CURRICULUM_GROUPS, PRESETS, Config, dotted
 from ocued_kit.experiment.plan import make_plan
 
 # Another value for each setting that bears on the weights.
@@ -20,6 +20,7 @@ CHANGES = {
     "network.memory": "lstm",
     "network.critic": "mappo",
     "network.shared_trunk": True,
+    "network.value_heads": 2,
     "ppo.epochs": 1,
     "ppo.minibatches": 3,
     "ppo.learning_rate": 0.1,
@@ -43,8 +44,10 @@ TESTED_ELSEWHERE |= {
     "evaluate_every",
     "checkpoint_every",
     "keep_checkpoints",
+    "snapshot_every",
     "network.memory_size",
 }
+TESTED_ELSEWHERE |= {key for key in Config.dotted_keys() if key.startswith(CURRICULUM_GROUPS)}
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +82,7 @@ def test_the_kitchens_settings_reach_its_levels():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_setting_is_documented(preset):
     page = (ROOT / "docs" / "settings.md").read_text()
-    keys = dotted(make_plan(preset, {}).config.model_dump())
+    keys = [*Config.dotted_keys(), *dotted({"env": make_plan(preset, {}).config.env.model_dump()})]
     assert [key for key in keys if f"| `{key}` |" not in page] == []
 
 

@@ -15,7 +15,7 @@ from helpers import ROUND, TINY, contents, same, train
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.contract import unstack
+from ocued_kit.envs.stacks import unstack
 from ocued_kit.experiment import training
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners import DomainRandomisation
@@ -24,11 +24,12 @@ from ocued_kit.runners import DomainRandomisation
 def assert_same_run(first, second):
     assert same(first.policy.params, second.policy.params)
     pd.testing.assert_frame_equal(first.logs, second.logs, check_exact=True)
+    pd.testing.assert_frame_equal(first.snapshots, second.snapshots, check_exact=True)
 
 
 def test_a_run_opens_as_it_was_returned(tiny_run):
     names = {path.name for path in tiny_run.folder.iterdir()} - {".lock"}
-    assert names == {"config.json", "logs.csv", "policy.safetensors", "checkpoints"}
+    assert names == {"config.json", "logs.csv", "levels.csv", "policy.safetensors", "checkpoints"}
     assert len(list((tiny_run.folder / "checkpoints").iterdir())) == 2
     loaded = ok.load_run(tiny_run.folder)
     assert_same_run(loaded, tiny_run)

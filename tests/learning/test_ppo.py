@@ -9,7 +9,7 @@ import ocued_kit as ok
 from ocued_kit.envs.contract import Decision, Outcome, Sight
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.advantages import RewardSettings, advantages, training_reward
-from ocued_kit.learning.ppo import PPOSettings, clip, pick_envs, ppo_loss
+from ocued_kit.learning.ppo import PPOSettings, clip, ppo_loss
 from ocued_kit.learning.rollout import Experience
 
 
@@ -41,10 +41,12 @@ def test_shaped_reward_is_shared_and_fades(progress, expected):
 def test_the_loss_matches_a_hand_worked_one():
     class Fixed:
         def replay(self, memory, sight):
-            return None, jnp.log(jnp.full((2, 2), 0.5)), jnp.array([1.0, 0.0])
+            return None, jnp.log(jnp.full((2, 2), 0.5)), jnp.array([[1.0], [0.0]])
 
     # Ratios 2 and 0.625; advantages +1 and -1 once normalised; value targets 2 and -2.
-    old = Decision(jnp.array([0, 1]), jnp.log(jnp.array([0.25, 0.8])), jnp.zeros(2))
+    old = Decision(
+        jnp.array([0, 1]), jnp.log(jnp.array([0.25, 0.8])), jnp.zeros(2), jnp.zeros((2, 1))
+    )
     loss, _ = ppo_loss(
         Fixed(), Experience(None, old, None), jnp.array([2.0, -2]), PPOSettings(), 0.1
     )
@@ -55,7 +57,9 @@ def test_the_loss_matches_a_hand_worked_one():
 def test_tagged_data_keeps_its_tags_through_shuffling():
     tag = np.arange(5 * 3 * 2).reshape(5, 3, 2)
     sight = Sight(own=np.tile(tag[..., None], 7), first=tag, other=tag)
-    batch = pick_envs(Experience(sight, Decision(tag, tag, tag), tag, tag[0], tag[0]), [2, 0])
+    batch = Experience(sight, Decision(tag, tag, tag), tag, tag[0], tag[0]).of_envs(
+        np.array([2, 0])
+    )
     for part in (
         batch.sight.own[..., 6],
         batch.sight.other,

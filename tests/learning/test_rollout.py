@@ -6,9 +6,9 @@ import toy
 from helpers import KEY, same
 
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.contract import stack
+from ocued_kit.envs.stacks import stack
 from ocued_kit.learning import rollout as playing
-from ocued_kit.learning.ppo import PPOSettings, pick_envs, ppo_loss
+from ocued_kit.learning.ppo import PPOSettings, ppo_loss
 from ocued_kit.models.network import ActorCritic, NetworkSettings
 from ocued_kit.models.player import NetworkPlayer, chosen, initial_params, observation_shape, sample
 
@@ -46,11 +46,11 @@ def test_replay_gives_the_stored_outputs_and_a_gradient_to_every_parameter(memor
     player = new_player(env, toy.Glimpse(), memory=memory, critic=critic)
     for played in two_rollouts(env, CUES, playing.self_play(env, player, 5, True), steps=4):
         assert played.outcome.done[:-1].any()
-        kept = pick_envs(played.experience[0], jnp.array([3, 0, 4]))
+        kept = played.learner.of_envs(jnp.array([3, 0, 4]))
         _, log_probs, value = jax.jit(player.replay)(kept.memory, kept.sight)
         replayed = chosen(log_probs, kept.decision.action)
         np.testing.assert_allclose(replayed, kept.decision.log_prob, atol=1e-5)
-        np.testing.assert_allclose(value, kept.decision.value, atol=1e-5)
+        np.testing.assert_allclose(value[..., 0], kept.decision.value, atol=1e-5)
 
     advantage = jax.random.normal(KEY, value.shape)
     gradient = jax.jit(jax.grad(lambda p: ppo_loss(p, kept, advantage, PPOSettings(), 0.01)[0]))

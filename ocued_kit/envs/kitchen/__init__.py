@@ -5,7 +5,7 @@ from typing import Any
 from ocued_kit.envs.kitchen.analysis import Facts, analyse
 from ocued_kit.envs.kitchen.codes import DOWN, INTERACT, LEFT, RIGHT, STAY, UP
 from ocued_kit.envs.kitchen.environment import Kitchen
-from ocued_kit.envs.kitchen.generators import mutate, random_level, random_rooms
+from ocued_kit.envs.kitchen.generators import empty_room, mutate, random_level, random_rooms
 from ocued_kit.envs.kitchen.grid_view import GridView
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.kitchen.local_view import LocalView
@@ -29,6 +29,7 @@ __all__ = [
     "State",
     "analyse",
     "draw",
+    "empty_room",
     "load_level",
     "mutate",
     "random_level",

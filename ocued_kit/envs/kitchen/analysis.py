@@ -5,10 +5,19 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, POT, STATIONS
+from ocued_kit.envs.kitchen.codes import (
+    COUNTER,
+    FLOOR,
+    HATCH,
+    ONION_PILE,
+    PLATE_PILE,
+    POT,
+    STATIONS,
+)
+from ocued_kit.envs.kitchen.generators import inside
 from ocued_kit.envs.kitchen.level import Level
-from ocued_kit.envs.kitchen.paths import beside, flood, neighbours
 from ocued_kit.envs.kitchen.rules import mark
+from ocued_kit.envs.paths import FAR, beside, distances, flood, neighbours
 
 PASSABLE = ("onions", "plates", "soup")
 
@@ -75,3 +84,25 @@ def analyse(level: Level) -> Facts:
         reach=stands,
         touches=touches,
     )
+
+
+def describe(level: Level) -> dict[str, Array]:
+    """The facts as single numbers. An unsolvable level has no path length."""
+    facts = analyse(level)
+    return {
+        "solvable": facts.solvable,
+        "needs_handoff": facts.needs_handoff,
+        **{f"pass_{item}": must for item, must in zip(PASSABLE, facts.must_pass, strict=True)},
+        "counters": jnp.sum(inside(*level.size) & (level.cells == COUNTER)),
+        "path_length": jnp.where(facts.solvable, _path_length(level, facts), jnp.nan),
+    }
+
+
+def _path_length(level: Level, facts: Facts) -> Array:
+    """Cells that an onion and a plate travel to the best pot, and its soup to a hatch."""
+    floor = facts.reach.any(0)
+    bridges = beside(facts.reach).all(0) & (level.cells == COUNTER) & facts.needs_handoff
+    stations = level.cells == jnp.array([ONION_PILE, PLATE_PILE, HATCH])[:, None, None]
+    steps = distances(beside(stations) & floor, floor | bridges)
+    to_pots = neighbours(jnp.where(floor, steps, FAR), FAR).min(0).sum(0)
+    return jnp.where(level.cells == POT, to_pots, FAR).min()

@@ -12,8 +12,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome, Player, Size
-from ocued_kit.envs.kitchen import named, rules
+from ocued_kit.envs.kitchen import analysis, generators, named, rules
 from ocued_kit.envs.kitchen.codes import SOUP_REWARD, STAY
+from ocued_kit.envs.kitchen.designer import KitchenDesigner
 from ocued_kit.envs.kitchen.generators import GENERATORS, check_size
 from ocued_kit.envs.kitchen.grid_view import GridView
 from ocued_kit.envs.kitchen.level import Level, standard_size
@@ -25,7 +26,7 @@ from ocued_kit.errors import unknown
 @ENVIRONMENTS.register("kitchen")
 @dataclass(frozen=True)
 class Kitchen(Environment):
-    """Two chefs make onion soup. The generator and size apply to `random_level` alone."""
+    """Two chefs make onion soup. The generator and size apply to new levels alone."""
 
     generator: str = "paper"
     height: int = 6
@@ -62,15 +63,20 @@ class Kitchen(Environment):
         return jax.vmap(GridView().observe, (None, None, 0))(None, state, jnp.arange(2))
 
     def random_level(self, key: Array) -> Level:
-        """A level from the generator, drawn again in the rare case that it is a test kitchen."""
-        generate = partial(GENERATORS[self.generator], height=self.height, width=self.width)
+        return self._drawn(GENERATORS[self.generator], key)
 
-        def draw(carry: tuple[Any, Level, Any]) -> tuple[Any, Level, Any]:
-            level = generate(jax.random.fold_in(key, carry[0]))
-            return carry[0] + 1, level, named.is_test_kitchen(level)
+    def mutate(self, key: Array, level: Level, edits: int) -> Level:
+        """Edits that happen to make a test kitchen are undone."""
+        return named.unless_test_kitchen(generators.mutate(key, level, edits), level)
 
-        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(generate, key))
-        return jax.lax.while_loop(lambda carry: carry[2], draw, (0, blank, True))[1]
+    def empty_level(self, key: Array) -> Level:
+        return self._drawn(generators.empty_room, key)
+
+    def designer(self) -> KitchenDesigner:
+        return KitchenDesigner(height=self.height, width=self.width)
+
+    def describe(self, level: Level) -> dict[str, Array]:
+        return analysis.describe(level)
 
     def level_sets(self) -> Mapping[str, Mapping[str, Level]]:
         return {"validation": named.validation_levels(), "test": named.test_levels()}
@@ -100,3 +106,14 @@ class Kitchen(Environment):
         from ocued_kit.envs.kitchen.drawing import draw
 
         return draw(states, captions, tile=tile)
+
+    def _drawn(self, generator: Any, key: Array) -> Level:
+        """A level from `generator`, drawn again in the rare case that it is a test kitchen."""
+        generate = partial(generator, height=self.height, width=self.width)
+
+        def draw(carry: tuple[Any, Level, Any]) -> tuple[Any, Level, Any]:
+            level = generate(jax.random.fold_in(key, carry[0]))
+            return carry[0] + 1, level, named.is_test_kitchen(level)
+
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(generate, key))
+        return jax.lax.while_loop(lambda carry: carry[2], draw, (0, blank, True))[1]

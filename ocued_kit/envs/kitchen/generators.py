@@ -9,7 +9,7 @@ from jax import Array
 
 from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE, STATIONS
 from ocued_kit.envs.kitchen.level import Level
-from ocued_kit.envs.kitchen.paths import beside, flood
+from ocued_kit.envs.paths import beside, flood
 from ocued_kit.errors import KitError
 
 MIN_SIDE = 4  # The smallest grid whose border holds two of each station.
@@ -27,15 +27,26 @@ def check_size(height: int, width: int) -> None:
 @partial(jax.jit, static_argnames=("height", "width"))
 def random_level(key: Array, height: int = 6, width: int = 9) -> Level:
     """The paper's generator: scattered counters, and stations anywhere, in reach or not."""
+    return _scattered(key, height, width, most_counters=PAPER_COUNTERS)
+
+
+@partial(jax.jit, static_argnames=("height", "width"))
+def empty_room(key: Array, height: int = 6, width: int = 9) -> Level:
+    """One bare room, with its stations along the walls."""
+    return _scattered(key, height, width, most_counters=0)
+
+
+def _scattered(key: Array, height: int, width: int, most_counters: int) -> Level:
     check_size(height, width)
     counter_lots, station_lots, chef_lots, numbers = jax.random.uniform(key, (4, height, width))
     count, seconds = numbers[0, 0], numbers[1, :4] < 0.5
-    inside, corners = _inside(height, width), _corners(height, width)
+    inner = inside(height, width)
 
     turn = _turns(counter_lots, jnp.ones((height, width), bool))
-    spared = _turns(-counter_lots, inside) < 2  # On a small grid, two cells stay for the chefs.
-    floor = inside & (spared | (turn >= jnp.maximum(jnp.floor(count * PAPER_COUNTERS), 1)))
-    cells = _furnish(station_lots, seconds, floor, ~floor & ~corners)
+    spared = _turns(-counter_lots, inner) < 2  # On a small grid, two cells stay for the chefs.
+    counters = jnp.maximum(jnp.floor(count * most_counters), min(most_counters, 1))
+    floor = inner & (spared | (turn >= counters))
+    cells = _furnish(station_lots, seconds, floor, ~floor & ~corners(height, width))
     first = _winner(chef_lots, floor)
     return _level(cells, first, _winner(chef_lots, floor & ~first))
 
@@ -88,7 +99,7 @@ def random_rooms(key: Array, height: int = 6, width: int = 9) -> Level:
 @jax.jit
 def mutate(key: Array, level: Level, edits: int = 20) -> Level:
     """ACCEL's edits. Each does nothing, flips an inner cell, or places one kind of station anew."""
-    inside, corners = _inside(*level.size), _corners(*level.size)
+    inner, corner = inside(*level.size), corners(*level.size)
     under_chef = jnp.zeros(level.size, bool).at[level.chefs[:, 0], level.chefs[:, 1]].set(True)
 
     def edit(number: Array, cells: Array) -> Array:
@@ -97,22 +108,24 @@ def mutate(key: Array, level: Level, edits: int = 20) -> Level:
         # The choices are numbered like the cells: FLOOR does nothing, and COUNTER flips.
         choice = jax.random.randint(choice_key, (), 0, 6, jnp.int8)
 
-        flips = _winner(lots, inside & ~under_chef & (cells <= COUNTER))
+        flips = _winner(lots, inner & ~under_chef & (cells <= COUNTER))
         flipped = jnp.where(flips, COUNTER - cells, cells)
 
         cleared = jnp.where(cells == choice, COUNTER, cells)
-        free = (cleared == COUNTER) & (~corners | (cells == choice))
+        free = (cleared == COUNTER) & (~corner | (cells == choice))
         placed = jnp.where(_turns(lots, free) <= jax.random.bernoulli(count_key), choice, cleared)
         return jnp.select([choice == FLOOR, choice == COUNTER], [cells, flipped], placed)
 
     return level.replace(cells=jax.lax.fori_loop(0, edits, edit, level.cells))
 
 
-def _inside(height: int, width: int) -> Array:
+def inside(height: int, width: int) -> Array:
+    """A mask of all but the border."""
     return jnp.asarray(np.pad(np.ones((height - 2, width - 2), bool), 1))
 
 
-def _corners(height: int, width: int) -> Array:
+def corners(height: int, width: int) -> Array:
+    """A mask of the four corners."""
     row, column = np.indices((height, width))
     return jnp.asarray((row % (height - 1) == 0) & (column % (width - 1) == 0))
 

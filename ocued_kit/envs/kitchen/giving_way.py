@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from ocued_kit.envs.kitchen.paths import FAR, beside, distances
+from ocued_kit.envs.paths import FAR, beside, distances
 
 
 def slope(

@@ -11,6 +11,7 @@ from jax import Array
 from ocued_kit.envs.kitchen.codes import COUNTER
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.level_value import find, stored
+from ocued_kit.envs.stacks import where
 
 # What OGC calls each test kitchen, between "Overcooked-" and the size.
 OGC_NAMES = {
@@ -52,6 +53,11 @@ def is_test_kitchen(level: Level) -> Array:
     """Whether `level` is a test kitchen, however shifted, turned or mirrored, and chefs aside."""
     signatures = [_signature(np.asarray(known.cells)) for known in test_levels().values()]
     return jnp.any(_signature(level.cells) == np.array(signatures))
+
+
+def unless_test_kitchen(level: Level, fallback: Level) -> Level:
+    """`level`, or `fallback` if it is a test kitchen."""
+    return where(is_test_kitchen(level), fallback, level)
 
 
 def _signature(cells: Any) -> Any:

@@ -7,8 +7,8 @@ from ocued_kit.envs.contract import VIEWS
 from ocued_kit.envs.kitchen import codes
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.kitchen.own_frame import OwnFrameView, hands_and_partner_facing, own_directions
-from ocued_kit.envs.kitchen.paths import until_settled
 from ocued_kit.envs.kitchen.rules import State, flat_index
+from ocued_kit.envs.paths import until_settled
 
 TARGETS = (
     "onion pile",

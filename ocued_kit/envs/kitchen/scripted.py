@@ -11,8 +11,8 @@ from ocued_kit.envs.kitchen.chores import chore
 from ocued_kit.envs.kitchen.codes import FLOOR, INTERACT, STATIONS, STAY
 from ocued_kit.envs.kitchen.giving_way import at, slope
 from ocued_kit.envs.kitchen.level import Level
-from ocued_kit.envs.kitchen.paths import FAR, beside, flood, neighbours
 from ocued_kit.envs.kitchen.rules import State, mark
+from ocued_kit.envs.paths import FAR, beside, flood, neighbours
 
 PATIENCE = 6  # Steps for which a partner with work to do may stand still before it is given up on.
 TRUST = 40  # Steps for which it may walk about and do nothing.

@@ -14,8 +14,10 @@ from jax.typing import ArrayLike
 
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, View
 from ocued_kit.envs.maze import generators, named, rules
+from ocued_kit.envs.maze.designer import MazeDesigner
 from ocued_kit.envs.maze.level import Level
 from ocued_kit.envs.maze.rules import State
+from ocued_kit.envs.paths import FAR, distances
 from ocued_kit.errors import KitError
 
 MINIGRID_CODES = np.array([[1, 0, 0], [2, 5, 0], [8, 1, 0]], np.uint8)  # Floor, wall and goal.
@@ -24,7 +26,7 @@ MINIGRID_CODES = np.array([[1, 0, 0], [2, 5, 0], [8, 1, 0]], np.uint8)  # Floor,
 @ENVIRONMENTS.register("maze")
 @dataclass(frozen=True)
 class Maze(Environment):
-    """One walker, who earns more the sooner it finds the goal. `walls` is for `random_level`."""
+    """One walker, who earns more the sooner it finds the goal. `walls` is for new levels."""
 
     time_limit: int = 250
     evaluation_time_limit: int = 450
@@ -58,6 +60,20 @@ class Maze(Environment):
 
     def random_level(self, key: Array) -> Level:
         return generators.random_level(key, self.walls)
+
+    def mutate(self, key: Array, level: Level, edits: int) -> Level:
+        return generators.mutate(key, level, edits)
+
+    def empty_level(self, key: Array) -> Level:
+        return generators.random_level(key, walls=0)
+
+    def designer(self) -> MazeDesigner:
+        return MazeDesigner(time_limit=self.walls + 2)
+
+    def describe(self, level: Level) -> dict[str, Array]:
+        steps = distances(generators.mark(level.goal), ~level.walls)[tuple(level.walker)]
+        path_length = jnp.where(steps < FAR, steps, jnp.nan)
+        return {"solvable": steps < FAR, "walls": level.walls.sum(), "path_length": path_length}
 
     def for_evaluation(self) -> "Maze":
         return replace(self, time_limit=self.evaluation_time_limit)

@@ -29,7 +29,7 @@ def random_level(key: Array, walls: int = 60) -> Level:
     wall_key, walker_key, goal_key, facing_key = jax.random.split(key, 4)
     is_wall = jnp.any(jax.random.randint(wall_key, (walls, 1, 1), 0, CELLS.size) == CELLS, axis=0)
     walker = _pick(walker_key, ~is_wall)
-    goal = _pick(goal_key, ~is_wall & ~_mark(walker))
+    goal = _pick(goal_key, ~is_wall & ~mark(walker))
     return Level(is_wall, goal, walker, jax.random.randint(facing_key, (), 0, 4))
 
 
@@ -41,9 +41,9 @@ def mutate(key: Array, level: Level, edits: int = 20) -> Level:
         choice_key, cell_key = jax.random.split(jax.random.fold_in(key, number))
         _, flips, moves = jax.random.randint(choice_key, (), 0, 3) == jnp.arange(3)
         cell = _pick(
-            cell_key, ~_mark(level.walker) & jnp.where(flips, ~_mark(level.goal), ~level.walls)
+            cell_key, ~mark(level.walker) & jnp.where(flips, ~mark(level.goal), ~level.walls)
         )
-        walls = level.walls ^ (flips & _mark(cell))
+        walls = level.walls ^ (flips & mark(cell))
         return level.replace(walls=walls, goal=jnp.where(moves, cell, level.goal))
 
     return jax.lax.fori_loop(0, edits, edit, level)
@@ -81,5 +81,6 @@ def _pick(key: Array, allowed: Array) -> Array:
     return jnp.stack(jnp.divmod(jnp.sum(jnp.cumsum(allowed) <= turn), SIDE))
 
 
-def _mark(cell: Array) -> Array:
+def mark(cell: Array) -> Array:
+    """A mask of the one cell at this row and column."""
     return cell[0] * SIDE + cell[1] == CELLS

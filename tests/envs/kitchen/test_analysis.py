@@ -6,8 +6,8 @@ import pytest
 from helpers import KEY, level
 
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.contract import unstack
 from ocued_kit.envs.kitchen import codes
+from ocued_kit.envs.stacks import unstack
 
 STEPS = [tuple(step) for step in codes.STEPS.tolist()]
 

@@ -6,10 +6,10 @@ from helpers import KEY, turned
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.contract import stack, unstack
 from ocued_kit.envs.kitchen import codes, generators, named
-from ocued_kit.envs.kitchen.paths import beside, flood
 from ocued_kit.envs.kitchen.rules import mark
+from ocued_kit.envs.paths import beside, flood
+from ocued_kit.envs.stacks import stack, unstack
 
 KEYS = jax.random.split(KEY, 3000)
 

@@ -7,8 +7,8 @@ import pytest
 from helpers import ENV, KEY, act, begin, level, same
 
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.contract import stack
 from ocued_kit.envs.kitchen.codes import FLOOR, NOTHING, ONION, PLATE, SOUP
+from ocued_kit.envs.stacks import stack
 
 ROOM = level("WWPWW", "OA AX", "W   W", "WWBWW")
 MOVES = {kitchen.UP: (-1, 0), kitchen.DOWN: (1, 0), kitchen.RIGHT: (0, 1), kitchen.LEFT: (0, -1)}

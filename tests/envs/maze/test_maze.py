@@ -7,9 +7,9 @@ from helpers import KEY
 
 import ocued_kit as ok
 from ocued_kit.envs import maze
-from ocued_kit.envs.contract import stack, unstack
-from ocued_kit.envs.kitchen.paths import flood
 from ocued_kit.envs.maze import drawing
+from ocued_kit.envs.paths import flood
+from ocued_kit.envs.stacks import stack, unstack
 
 ENV = maze.Maze()
 KEYS = jax.random.split(KEY, 600)

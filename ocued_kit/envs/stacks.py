@@ -1,0 +1,40 @@
+"""A stack is many levels (or states, or students) as one pytree with a leading axis."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+def stack(levels: Sequence[Any]) -> Any:
+    """Levels of one size as a single level with a leading axis, ready for `vmap`."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *levels)
+
+
+def unstack(batch: Any) -> list[Any]:
+    """The levels or states along the leading axis of `batch`."""
+    leaves, structure = jax.tree.flatten(jax.device_get(batch))
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
+
+
+def count_of(batch: Any) -> int:
+    """How many a stack holds."""
+    return len(jax.tree.leaves(batch)[0])
+
+
+def take(batch: Any, index: Any) -> Any:
+    """`batch[index]`, as if the stack were one array."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], batch)
+
+
+def join_stacks(*batches: Any) -> Any:
+    """One stack after another."""
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *batches)
+
+
+def where(flag: Array, first: Any, second: Any) -> Any:
+    """All of `first` if the one `flag` is set, and otherwise all of `second`."""
+    return jax.tree.map(lambda a, b: jnp.where(flag, a, b), first, second)

@@ -1,0 +1,42 @@
+"""What a run was trained on: averages for every round, and now and then the levels themselves."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from ocued_kit.envs.contract import Environment
+from ocued_kit.envs.stacks import count_of, unstack
+
+SNAPSHOT_LEVELS = 16
+
+Row = dict[str, Any]
+
+
+def described(env: Environment, trained_on: Mapping[str, Any]) -> pd.DataFrame:
+    """A row of numbers for each level: the curriculum's own, and the environment's facts."""
+    columns = {name: values for name, values in trained_on.items() if name != "level"}
+    return pd.DataFrame(jax.device_get(columns | _facts(env, trained_on["level"])), dtype=float)
+
+
+def averages(table: pd.DataFrame) -> Row:
+    """The log's `level_*` columns. Levels that lack a number are left out of its mean."""
+    return table.drop(columns="return").mean().add_prefix("level_").to_dict()
+
+
+def snapshot(env: Environment, levels: Any, table: pd.DataFrame, row: Row) -> list[Row]:
+    """Some of a round's levels as text, taken evenly from the whole batch."""
+    if not env.has("write_level"):
+        return []
+    count, each = count_of(levels), unstack(levels)
+    picked = np.linspace(0, count, min(count, SNAPSHOT_LEVELS), endpoint=False).astype(int)
+    when = {"round": row["round"], "steps_learned": row["steps_learned"]}
+    return [when | {"level": env.write_level(each[i])} | table.iloc[i].to_dict() for i in picked]
+
+
+@partial(jax.jit, static_argnums=0)
+def _facts(env: Environment, levels: Any) -> dict[str, Any]:
+    return jax.vmap(env.describe)(levels)

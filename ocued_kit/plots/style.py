@@ -1,0 +1,43 @@
+"""What all plots share."""
+
+from collections.abc import Mapping, Sequence
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
+
+from ocued_kit.experiment.folder import Run
+
+
+def axes(ax: Axes | None) -> Axes:
+    """`ax`, or a new one, with a light grid and no frame."""
+    ax = ax or plt.subplots(figsize=(8, 3.6), layout="constrained")[1]
+    ax.set_axisbelow(True)
+    ax.grid(axis="y", alpha=0.3)
+    sns.despine(ax=ax)
+    return ax
+
+
+def steps_axis(ax: Axes) -> None:
+    """Label the horizontal axis as steps, written like 2M."""
+    ax.set(xlabel="steps learned from")
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def plain(label: object) -> str:
+    """Matplotlib would read text between dollar signs as a formula."""
+    return str(label).replace("$", r"\$")
+
+
+def learning_rounds(groups: Mapping[str, Sequence[Run]]) -> pd.DataFrame:
+    """All the runs' logs, labelled in `runs`, less the rounds that only scored levels."""
+    logs = [
+        run.logs[run.logs["steps_learned"] > 0]
+        .drop_duplicates("steps_learned")
+        .assign(runs=plain(label))
+        for label, runs in groups.items()
+        for run in runs
+    ]
+    return pd.concat(logs, ignore_index=True)

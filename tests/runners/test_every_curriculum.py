@@ -1,0 +1,110 @@
+"""What all curricula promise."""
+
+from functools import cache
+
+import jax
+import ladder
+import pandas as pd
+import pytest
+from helpers import KEY, contents
+
+import ocued_kit as ok
+from ocued_kit.experiment.config import CURRICULUM_GROUPS, PRESETS, Config
+from ocued_kit.experiment.plan import make_plan
+
+each_curriculum = pytest.mark.parametrize("curriculum", ladder.CURRICULA)
+STEPS = []
+
+
+@ok.register_env("counted-ladder")
+class Counted(ladder.Ladder):
+    def step(self, key, state, actions):
+        jax.debug.callback(STEPS.append, actions)
+        return super().step(key, state, actions)
+
+
+@each_curriculum
+def test_the_logs_match_an_independent_count_of_steps(curriculum):
+    STEPS.clear()
+    run = ladder.train(curriculum, {"env.name": "counted-ladder", "steps": 4 * ladder.ROUND})
+    jax.effects_barrier()
+    assert run.logs["steps_played"].iloc[-1] == len(STEPS)
+    assert run.logs["steps_learned"].iloc[-1] == 4 * ladder.ROUND
+    assert run.logs["loss"].count() == run.logs["level_height"].count() == 4
+
+
+@each_curriculum
+def test_a_resumed_run_ends_like_an_unbroken_one_buffer_and_teacher_included(curriculum, tmp_path):
+    fades = {"fade_steps": 100, "keep_checkpoints": 1}
+    whole = ladder.train(curriculum, fades, tmp_path / "whole")
+    ladder.train(curriculum, fades | {"steps": 3 * ladder.ROUND}, tmp_path / "parts")
+    resumed = ladder.train(curriculum, fades, tmp_path / "parts")
+    pd.testing.assert_frame_equal(resumed.snapshots, whole.snapshots, check_exact=True)
+    for path, content in contents(whole.folder).items():
+        other = resumed.folder / path.relative_to(whole.folder)
+        # The order of a safetensors header's entries is not fixed, but its checksum is.
+        assert sorted(other.read_bytes()) == sorted(content), path.name
+
+
+@each_curriculum
+def test_no_random_key_is_used_twice(curriculum):
+    runner = ladder.runner(curriculum)
+    with jax.debug_key_reuse(True):
+        state, _ = jax.jit(runner.update)(jax.jit(runner.init)(jax.random.key(1)))
+    assert jax.random.key_data(state.key).any()
+
+
+@each_curriculum
+@pytest.mark.parametrize("preset", PRESETS)
+def test_it_fits_every_preset_and_keeps_the_shape_of_its_state(curriculum, preset):
+    runner = make_plan(preset, {"curriculum": curriculum}).runner(1)
+    if preset != "local":  # Tracing takes seconds, and `local` differs only in its view.
+        state = jax.eval_shape(runner.init, KEY)
+        assert jax.tree.leaves(jax.eval_shape(runner.update, state)[0]) == jax.tree.leaves(state)
+
+
+CHANGES = {
+    "plr.score": "max-mc",
+    "plr.buffer_size": 8,
+    "plr.min_fill": 0.1,
+    "plr.replay_chance": 1,
+    "plr.temperature": 0.1,
+    "plr.staleness": 1,
+    "plr.by_rank": False,
+    "accel.edits": 3,
+    "accel.parents": "hardest",
+    "accel.parent_count": 1,
+    "accel.start": "empty",
+    "teacher.students": 2,
+    "teacher.repeats": 1,
+    "teacher.hidden": [4],
+    "teacher.memory": "gru",
+    "teacher.minibatches": 3,
+    "teacher.learning_rate": 0.1,
+    "teacher.entropy": 1,
+    "teacher.discount": 0.5,
+    "teacher.gae_lambda": 0.5,
+    "sfl.score": "success",
+    "sfl.offset": 0.5,
+    "sfl.every": 2,
+    "sfl.candidates": 9,
+    "sfl.tries": 2,
+    "sfl.try_steps": 1,
+    "sfl.keep": 2,
+    "sfl.share": 1,
+}
+USERS = {"plr": "plr", "accel": "parallel-accel", "teacher": "population-paired", "sfl": "sfl"}
+
+
+@cache
+def logs(group, key=None):
+    changes = {"accel.parents": "easiest"} if group == "accel" else {}
+    return ladder.train(USERS[group], changes | ({key: CHANGES[key]} if key else {})).logs
+
+
+@pytest.mark.parametrize(
+    "key", [k for k in Config.dotted_keys() if k.startswith(CURRICULUM_GROUPS)]
+)
+def test_every_setting_changes_the_run(key):
+    group = key.split(".")[0]
+    assert not logs(group, key).equals(logs(group))

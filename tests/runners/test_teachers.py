@@ -1,0 +1,68 @@
+import jax
+import jax.numpy as jnp
+import ladder
+import numpy as np
+import pytest
+from helpers import KEY, same
+
+from ocued_kit.envs.stacks import take
+
+BEST = jnp.array([[5.0, 9, 4], [8, 2, 6], [1, 3, 7]])  # [student, level]
+MEAN = jnp.array([[3.0, 6, 1], [4, 1, 2], [-1, 2, 6]])
+
+
+@pytest.mark.parametrize(
+    ("curriculum", "students", "expected"),
+    [
+        ("paired", 2, [8 - 3, 0, 6 - 1]),
+        ("population-paired", 3, [8 - 2, 9 - 3, 7 - 3]),
+        ("minimax", 1, [-3, -6, -1]),
+    ],
+)
+def test_the_teachers_reward_matches_a_hand_worked_one(curriculum, students, expected):
+    runner = ladder.runner(curriculum)
+    assert runner.students == students
+    assert runner.teacher_reward(BEST[:students], MEAN[:students]).tolist() == expected
+
+
+def test_regret_is_worked_out_from_every_episode_that_each_student_played_on_a_design(monkeypatch):
+    runner, games = ladder.runner("paired"), []
+    report = runner.report
+
+    def watched(self, rollout):
+        seen = rollout.levels, rollout.score, rollout.outcome.done
+        jax.debug.callback(lambda *arrays: games.append(arrays), *seen, ordered=True)
+        return report(rollout)
+
+    monkeypatch.setattr(type(runner), "report", watched)
+    rewards = jax.jit(runner.update)(runner.init(KEY))[1]["trained_on"]["score"]
+    jax.effects_barrier()
+    (levels, ours, done), (rivals_levels, theirs, _) = games
+    assert same(levels, rivals_levels) and same(levels[::2], levels[1::2])
+    pairs = [np.s_[:, first : first + 2] for first in (0, 0, 2, 2, 4, 4)]
+    expected = [max(theirs[p][done[p]].max() - ours[p][done[p]].mean(), 0) for p in pairs]
+    assert any(expected) and rewards.tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_teacher_protagonist_and_antagonist_start_apart_and_all_learn():
+    runner = ladder.runner("paired")
+    before = runner.init(KEY)
+    after = jax.jit(runner.update)(before)[0]
+
+    def weights(state):
+        return [
+            who.player.params for who in (state.student, state.extra[0], take(state.extra[1], 0))
+        ]
+
+    assert not any(map(same, weights(before), weights(after)))
+    assert not same(weights(before)[0], weights(before)[2])
+
+
+@pytest.mark.parametrize(("curriculum", "low", "high"), [("minimax", 0, 150), ("paired", 650, 888)])
+def test_a_teacher_learns_to_build_what_it_is_paid_for_from_legal_choices(curriculum, low, high):
+    """Students who never improve earn least on the low levels, and differ most on the high ones."""
+    changes = {"envs": 64, "steps": 64 * 4 * 60, "ppo.learning_rate": 1e-9}
+    run = ladder.train(curriculum, changes | {"teacher.learning_rate": 0.03, "teacher.entropy": 0})
+    heights = run.logs["level_height"]
+    assert 350 < heights[0] < 550 and low <= heights.tail(5).mean() <= high
+    assert not run.snapshots["level"].str.contains("9").any()
