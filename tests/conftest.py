@@ -10,6 +10,11 @@ import ocued_kit as ok
 
 matplotlib.use("Agg")
 
+# XLA's older code generator compiles three times as fast. Notebook kernels inherit the flag.
+# An unknown flag would abort the process, so it is set only on a version known to have it.
+if jax.__version__.startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_quickly(tmp_path_factory):

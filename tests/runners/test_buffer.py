@@ -61,7 +61,7 @@ def test_draws_follow_the_weights_and_reset_staleness():
     buffer = holding([1.0, 2.0, 3.0], 4)
     weights = jnp.array([0.7, 0, 0.3, 0])
     buffer, slots = buffer.draw(KEY, weights, 5000)
-    assert np.bincount(slots, minlength=4) / 5000 == pytest.approx(weights, abs=0.02)
+    assert np.bincount(slots, minlength=4) / 5000 == pytest.approx(weights.tolist(), abs=0.02)
     waits = [slots.tolist()[::-1].index(0), 5000, slots.tolist()[::-1].index(2)]
     assert (buffer.draws - buffer.last_drawn)[:3].tolist() == waits
 

@@ -6,7 +6,8 @@ import jax
 import ladder
 import pandas as pd
 import pytest
-from helpers import KEY, contents
+from helpers import KEY, same
+from safetensors.numpy import load_file
 
 import ocued_kit as ok
 from ocued_kit.experiment.config import CURRICULUM_GROUPS, PRESETS, Config
@@ -24,9 +25,10 @@ class Counted(ladder.Ladder):
 
 
 @each_curriculum
-def test_the_logs_match_an_independent_count_of_steps(curriculum):
+def test_the_logs_match_an_independent_count_of_steps_and_no_key_is_used_twice(curriculum):
     STEPS.clear()
-    run = ladder.train(curriculum, {"env.name": "counted-ladder", "steps": 4 * ladder.ROUND})
+    with jax.debug_key_reuse(True):
+        run = ladder.train(curriculum, {"env.name": "counted-ladder", "steps": 4 * ladder.ROUND})
     jax.effects_barrier()
     assert run.logs["steps_played"].iloc[-1] == len(STEPS)
     assert run.logs["steps_learned"].iloc[-1] == 4 * ladder.ROUND
@@ -35,23 +37,13 @@ def test_the_logs_match_an_independent_count_of_steps(curriculum):
 
 @each_curriculum
 def test_a_resumed_run_ends_like_an_unbroken_one_buffer_and_teacher_included(curriculum, tmp_path):
-    fades = {"fade_steps": 100, "keep_checkpoints": 1}
+    fades = {"fade_steps": 100}
     whole = ladder.train(curriculum, fades, tmp_path / "whole")
     ladder.train(curriculum, fades | {"steps": 3 * ladder.ROUND}, tmp_path / "parts")
     resumed = ladder.train(curriculum, fades, tmp_path / "parts")
     pd.testing.assert_frame_equal(resumed.snapshots, whole.snapshots, check_exact=True)
-    for path, content in contents(whole.folder).items():
-        other = resumed.folder / path.relative_to(whole.folder)
-        # The order of a safetensors header's entries is not fixed, but its checksum is.
-        assert sorted(other.read_bytes()) == sorted(content), path.name
-
-
-@each_curriculum
-def test_no_random_key_is_used_twice(curriculum):
-    runner = ladder.runner(curriculum)
-    with jax.debug_key_reuse(True):
-        state, _ = jax.jit(runner.update)(jax.jit(runner.init)(jax.random.key(1)))
-    assert jax.random.key_data(state.key).any()
+    pd.testing.assert_frame_equal(resumed.logs, whole.logs, check_exact=True)
+    assert same(*(load_file(max(run.folder.glob("checkpoints/*"))) for run in (whole, resumed)))
 
 
 @each_curriculum
@@ -67,7 +59,7 @@ CHANGES = {
     "plr.score": "max-mc",
     "plr.buffer_size": 8,
     "plr.min_fill": 0.1,
-    "plr.replay_chance": 1,
+    "plr.replay_chance": 0.1,
     "plr.temperature": 0.1,
     "plr.staleness": 1,
     "plr.by_rank": False,

@@ -48,13 +48,14 @@ class KitchenDesigner(Designer):
     def legal(self, work: Work, time: Array) -> Array:
         index, floor = np.arange(self.actions), work.cells == FLOOR
         free = (work.cells == COUNTER) & ~corners(self.height, self.width).ravel()
-        choices = {
-            "count": (time == 0, index <= jnp.minimum(MAX_COUNTERS, floor.sum() - 2)),
-            "counter": (time <= work.counters, floor),
-            "wait": (time < FIRST_STATION, index == 0),
-            "station": (time < FIRST_CHEF, free | (work.cells == _station(time))),
-        }
-        return jnp.select(*zip(*choices.values(), strict=True), floor & (index != work.chefs[0]))
+        counts = index <= jnp.minimum(MAX_COUNTERS, floor.sum() - 2)
+        waiting = index == 0  # All the counters asked for are down.
+        stations = free | (work.cells == _station(time))
+        return jnp.select(
+            [time == 0, time <= work.counters, time < FIRST_STATION, time < FIRST_CHEF],
+            [counts, floor, waiting, stations],
+            default=floor & (index != work.chefs[0]),
+        )
 
     def place(self, work: Work, time: Array, action: Array) -> Work:
         is_counter = (time > 0) & (time <= work.counters)
