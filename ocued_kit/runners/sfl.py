@@ -22,6 +22,7 @@ class SFLSettings(Settings):
 
     score: Literal["success", "variation"] = "variation"
     offset: float = Field(3.0, ge=0)
+    doubt: float = Field(1.0, ge=0)
     every: int = Field(10, ge=1)
     candidates: int = Field(256, ge=1, le=65_536)
     tries: int = Field(4, ge=2, le=1000)
@@ -77,7 +78,8 @@ class SFL(Runner):
             p = jnp.mean(returns > self.env.solved_above, axis=0)
             return p * (1 - p)
         earned = returns + shaped
-        return earned.var(0) / jnp.maximum((earned.mean(0) + self.sfl.offset) ** 2, 1e-12)
+        variance = earned.var(0) + self.sfl.doubt  # A few tries cannot show that nothing varies.
+        return variance / jnp.maximum((earned.mean(0) + self.sfl.offset) ** 2, 1e-12)
 
     def try_out(self, key: Array, student: Student, levels: Any) -> tuple[Array, Array]:
         """The return and the team's shaped return, [try, level], of one episode for each try."""

@@ -13,12 +13,14 @@ SHAPED = jnp.zeros((4, 4)).at[0, 2].set(4)
     ("changes", "expected"),
     [
         ({"sfl.score": "success"}, [0, 0.25, 0, 0]),
-        ({"sfl.offset": 0}, [0, 1, 3, 0]),
-        ({"sfl.offset": 1}, [0, 1 / 4, 3 / 4, 0]),
+        ({"sfl.offset": 0, "sfl.doubt": 0}, [0, 1, 3, 0]),
+        ({"sfl.offset": 1, "sfl.doubt": 0}, [0, 1 / 4, 3 / 4, 0]),
+        ({"sfl.offset": 1, "sfl.doubt": 2}, [2 / 9, 3 / 4, 5 / 4, 2]),
     ],
 )
 def test_learnability_matches_a_hand_worked_one(changes, expected):
-    assert ladder.runner("sfl", changes).learnability(RETURNS, SHAPED).tolist() == expected
+    scores = ladder.runner("sfl", changes).learnability(RETURNS, SHAPED)
+    assert scores.tolist() == pytest.approx(expected)
 
 
 def test_a_try_is_one_episode():
