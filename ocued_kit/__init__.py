@@ -3,6 +3,7 @@
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, View
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import evaluate
+from ocued_kit.evaluation.episode import load_episode
 from ocued_kit.evaluation.statistics import summarise
 from ocued_kit.evaluation.watching import watch
 from ocued_kit.experiment.comparison import compare
@@ -31,6 +32,7 @@ __all__ = [
     "__version__",
     "compare",
     "evaluate",
+    "load_episode",
     "load_policy",
     "load_run",
     "register_curriculum",

@@ -6,7 +6,8 @@ import sys
 from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
-LAYERS = ["envs", "models", "learning", "runners", "evaluation", "experiment", "plots", "cli"]
+LAYERS = ["envs", "models", "learning", "runners", "evaluation", "experiment", "plots"]
+LAYERS += ["widgets", "cli"]
 
 
 def imports(path):

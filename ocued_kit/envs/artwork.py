@@ -1,9 +1,9 @@
-"""What the pictures of every environment are made with: a pen, and a sheet with captions."""
+"""What the pictures of every environment are made with: a pen, scenes, and captioned sheets."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -20,9 +20,9 @@ MAX_PICTURES = 256
 class Pen:
     """Draws large and shrinks the result, for smooth edges. Shapes are given by their centres."""
 
-    def __init__(self, pixels: int, background: str) -> None:
+    def __init__(self, pixels: int, background: str = "#00000000") -> None:
         self.pixels, self.scale = pixels, pixels * OVERSAMPLING / 100
-        self.image = Image.new("RGB", (pixels * OVERSAMPLING,) * 2, background)
+        self.image = Image.new("RGBA", (pixels * OVERSAMPLING,) * 2, background)
         self.draw = ImageDraw.Draw(self.image)
 
     def _bounds(self, x: float, y: float, half_width: float, half_height: float) -> list[float]:
@@ -64,6 +64,37 @@ class Pen:
 
     def finish(self) -> Image.Image:
         return self.image.reduce(OVERSAMPLING)
+
+
+Sprite = tuple[Any, ...]  # A function that draws one cell, and its arguments after the size.
+
+
+class Scene(NamedTuple):
+    """What goes where in a picture. Still pictures, GIFs and the widgets all draw from this."""
+
+    tiles: list[list[Sprite]]
+    agents: list[tuple[Sprite, int, int]]  # By seat, each with its row and column.
+
+    def picture(self, tile: int) -> Image.Image:
+        """At `tile` pixels a cell."""
+        image = Image.new("RGB", (len(self.tiles[0]) * tile, len(self.tiles) * tile))
+        for row, sprites in enumerate(self.tiles):
+            for column, sprite in enumerate(sprites):
+                image.paste(drawn(sprite, tile), (column * tile, row * tile))
+        for sprite, row, column in self.agents:
+            image.paste(drawn(sprite, tile), (column * tile, row * tile), drawn(sprite, tile))
+        return image
+
+
+@lru_cache(maxsize=2048)
+def drawn(sprite: Sprite, pixels: int) -> Image.Image:
+    """The picture of one sprite."""
+    return sprite[0](pixels, *sprite[1:])
+
+
+def blank(pixels: int, colour: str) -> Image.Image:
+    """The sprite of a cell in one colour."""
+    return Image.new("RGBA", (pixels, pixels), colour)
 
 
 def gallery(

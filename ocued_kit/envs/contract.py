@@ -199,6 +199,14 @@ class EnvSettings(Settings):
 
     name: str = "kitchen"
 
+    @classmethod
+    def of(cls, env: Environment) -> "EnvSettings":
+        """The settings that build `env`."""
+        for name in ENVIRONMENTS:
+            if ENVIRONMENTS[name] is type(env):
+                return cls(name=name, **asdict(env))
+        raise KitError(f"This {type(env).__name__} is not a registered environment.")
+
     def build(self) -> Environment:
         """The environment itself."""
         kind = ENVIRONMENTS[self.name]

@@ -17,6 +17,7 @@ from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import (
     BASELINES,
+    SELF,
     Who,
     partner_for,
     player_for,
@@ -40,6 +41,7 @@ class Match:
     player: Player
     partner: Player | None
     partner_name: str
+    who: tuple[str | Policy, ...]  # By seat, when the policy is in seat 0.
     levels: dict[str, Any]
     seen: set[str]  # Test levels among them, if the policy was trained on any test level.
 
@@ -58,6 +60,7 @@ class Match:
             player_for(env, first),
             partner_for(env, second),
             "policy" if isinstance(partner, Policy) else str(partner),
+            (first,) * env.agents if second == SELF else (first, second),
             fitted(env, named, required_size(policies)),
             {name for name, level in named.items() if marked and env.is_test_level(level)},
         )

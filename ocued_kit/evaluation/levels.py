@@ -32,6 +32,14 @@ def named_levels(env: Environment, levels: Any) -> dict[str, Any]:
     return named
 
 
+def one_level(env: Environment, source: Any) -> Any:
+    """The level that `source` stands for, which must be just one."""
+    levels = list(named_levels(env, source).values())
+    if len(levels) > 1:
+        raise KitError(f"One level is needed here, and that is {len(levels)}.")
+    return levels[0]
+
+
 def _add(named: dict[str, Any], name: str | None, level: Any) -> None:
     """Number a level that has no name, or whose name is taken."""
     while name is None or name in named:

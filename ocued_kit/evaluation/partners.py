@@ -11,7 +11,7 @@ from jax import Array
 from ocued_kit.envs.contract import Decision, Environment, Player, Sight, View
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.models.player import NetworkPlayer
-from ocued_kit.models.policy import Policy, load_policy
+from ocued_kit.models.policy import SHIPPED, Policy, load_policy, locate
 
 Who = str | Path | Policy
 BASELINES = ("random", "stay", "scripted")
@@ -42,8 +42,10 @@ def resolve(who: Who, names: tuple[str, ...], role: str) -> str | Policy:
         raise KitError(f"The {role} must be a policy, a path or a name, not {type(who).__name__}.")
     if isinstance(who, str) and who.lower() in names:
         return who.lower()
-    if isinstance(who, str) and who.isidentifier() and not Path(who).exists():
-        raise unknown(role, who, names, "It is not a run folder or a policy file either.")
+    if isinstance(who, str) and who.isidentifier() and not locate(who).exists():
+        raise unknown(
+            role, who, [*names, *SHIPPED], "It is not a run folder or a policy file either."
+        )
     return load_policy(who)
 
 

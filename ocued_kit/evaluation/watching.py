@@ -2,7 +2,7 @@
 
 import base64
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import Match, in_batches, seats_for
+from ocued_kit.evaluation.episode import Episode
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.files import write_atomically
 from ocued_kit.learning.rollout import prepare, rollout, start
@@ -23,15 +24,6 @@ from ocued_kit.learning.rollout import prepare, rollout, start
 MAX_LEVELS = 12
 TILE = 36
 FRAME_MILLISECONDS = 120
-
-
-@dataclass(frozen=True, eq=False)
-class Episode:
-    """One recorded episode."""
-
-    states: list[Any] = field(repr=False)  # Before the first step, and after each.
-    actions: np.ndarray = field(repr=False)  # [time, agent]
-    rewards: np.ndarray = field(repr=False)  # [time]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +92,9 @@ def watch(policy: Who, levels: Any = None, partner: Who = "self", seed: int = 0)
     for name, (first, states, actions, outcome) in zip(match.levels, played, strict=True):
         length = int(outcome.done.argmax()) + 1
         states = [first, *unstack(states)[:length]]
-        episodes[name] = Episode(states, actions[:length], outcome.reward[:length])
+        episodes[name] = Episode(
+            states, actions[:length], outcome.reward[:length], match.env, match.who
+        )
     return Recording(match.env, episodes)
 
 

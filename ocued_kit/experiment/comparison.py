@@ -13,6 +13,7 @@ from ocued_kit.evaluation.partners import Who
 from ocued_kit.evaluation.statistics import over_seeds
 from ocued_kit.experiment.config import CURRICULUM_GROUPS, dotted
 from ocued_kit.experiment.folder import Run, load_run
+from ocued_kit.models.policy import locate
 
 RunOrFolder = Run | str | Path
 Runs = RunOrFolder | Sequence[RunOrFolder] | Mapping[str, RunOrFolder | Sequence[RunOrFolder]]
@@ -90,6 +91,6 @@ def _loaded(runs: RunOrFolder | Sequence[RunOrFolder]) -> list[Run]:
         if isinstance(run, Run):
             loaded.append(run)
         else:  # A run of several seeds keeps each in a folder of its own.
-            folder = Path(run).expanduser()
+            folder = locate(run)
             loaded += map(load_run, sorted(folder.glob("seed-*")) or [folder])
     return loaded

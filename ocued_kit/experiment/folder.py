@@ -16,7 +16,7 @@ from ocued_kit.experiment.config import Config, RunRecord, dotted
 from ocued_kit.experiment.level_log import Row
 from ocued_kit.experiment.plan import Plan, policy_file
 from ocued_kit.files import PARTIAL, write_atomically
-from ocued_kit.models.policy import POLICY_FILE, Policy, load_policy
+from ocued_kit.models.policy import POLICY_FILE, Policy, load_policy, locate
 from ocued_kit.runners.runner import CURRICULA, RunnerState
 from ocued_kit.version import __version__
 
@@ -53,8 +53,8 @@ class Run:
 
 
 def load_run(folder: str | Path) -> Run:
-    """The run in `folder`, as of its last checkpoint."""
-    path = Path(folder).expanduser()
+    """The run in `folder`, as of its last checkpoint, or a shipped one such as `example`."""
+    path = locate(folder)
     if not (path / CONFIG_FILE).is_file():
         raise KitError(f"{path} is not a run folder: it has no {CONFIG_FILE}.")
     config = RunRecord.read(path / CONFIG_FILE).config

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import count_of, unstack
+from ocued_kit.errors import KitError
 
 SNAPSHOT_LEVELS = 16
 
@@ -35,6 +36,23 @@ def snapshot(env: Environment, levels: Any, table: pd.DataFrame, row: Row) -> li
     picked = np.linspace(0, count, min(count, SNAPSHOT_LEVELS), endpoint=False).astype(int)
     when = {"round": row["round"], "steps_learned": row["steps_learned"]}
     return [when | {"level": env.write_level(each[i])} | table.iloc[i].to_dict() for i in picked]
+
+
+def snapshots_by_round(snapshots: pd.DataFrame) -> list[pd.DataFrame]:
+    """A run's snapshots, from the first to the last."""
+    if snapshots.empty:
+        raise KitError("This run has no snapshots of its levels. See the setting snapshot_every.")
+    return [table for _, table in snapshots.groupby("round")]
+
+
+def caption(row: pd.Series) -> str:
+    """Two short lines on one level of a snapshot."""
+    numbers = row.dropna()
+    first = [f"{name} {row[name]:.3g}" for name in ("return", "score") if name in numbers]
+    second = [f"{row['edits']:.0f} edits"] if "edits" in numbers else []
+    second += ["unsolvable"] if numbers.get("solvable") == 0 else []
+    second += ["hand-off"] if numbers.get("needs_handoff") == 1 else []
+    return f"{', '.join(first)}\n{', '.join(second)}"
 
 
 @partial(jax.jit, static_argnums=0)

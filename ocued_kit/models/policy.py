@@ -15,6 +15,9 @@ from ocued_kit.settings import Settings
 
 POLICY_FILE = "policy.safetensors"
 POLICY_FORMAT = 1
+SHIPPED = {
+    path.parent.name: path.parent for path in Path(__file__).parents[1].glob("shipped/*/*.json")
+}
 
 
 class PolicyCard(Settings):
@@ -56,22 +59,35 @@ class Policy:
         tensor_file.save(Path(path).expanduser(), "policy", POLICY_FORMAT, header, arrays)
 
 
-def load_policy(source: str | Path) -> Policy:
-    """The policy in a run folder or a policy file."""
+def locate(source: str | Path) -> Path:
+    """The path of a policy or a run. One of the user's own beats a shipped one of the same name."""
     path = Path(source).expanduser()
+    is_shipped = isinstance(source, str) and source.lower() in SHIPPED
+    if not is_shipped or path.is_file() or any(path.rglob(POLICY_FILE)):
+        return path
+    return SHIPPED[str(source).lower()]
+
+
+def load_policy(source: str | Path) -> Policy:
+    """The policy in a run folder or a policy file, or a shipped one such as `chef`."""
+    path = locate(source)
     if path.is_dir():
         path /= POLICY_FILE
     with about(path):
         if not path.is_file():
             raise KitError("There is no such policy file or run folder.")
-        header, arrays = tensor_file.load(path, "policy", POLICY_FORMAT)
-        card = PolicyCard.checked(header)
-        if card.view_hash not in (None, VIEWS.source_hash(card.view)):
-            raise KitError(
-                f"The view {card.view!r} has been edited since this policy was trained with it. "
-                "Restore its code, or train again."
-            )
-        blank = Policy(card, None)
-        network, observation = blank.player.network, observation_shape(blank.env, blank.player.view)
-        shapes = jax.eval_shape(lambda: initial_params(jax.random.key(0), network, observation))
-        return Policy(card, tensor_file.unflatten(arrays, shapes))
+        return stored_policy(*tensor_file.load(path, "policy", POLICY_FORMAT))
+
+
+def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
+    """The policy with this card and these flattened weights."""
+    card = PolicyCard.checked(header)
+    if card.view_hash not in (None, VIEWS.source_hash(card.view)):
+        raise KitError(
+            f"The view {card.view!r} has been edited since this policy was trained with it. "
+            "Restore its code, or train again."
+        )
+    blank = Policy(card, None)
+    network, observation = blank.player.network, observation_shape(blank.env, blank.player.view)
+    shapes = jax.eval_shape(lambda: initial_params(jax.random.key(0), network, observation))
+    return Policy(card, tensor_file.unflatten(arrays, shapes))

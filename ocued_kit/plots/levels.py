@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import seaborn as sns
 
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.experiment.comparison import RunOrFolder, Runs, grouped
 from ocued_kit.experiment.folder import Run, load_run
+from ocued_kit.experiment.level_log import caption, snapshots_by_round
 from ocued_kit.plots.style import axes, learning_rounds, plain, steps_axis
 
 TITLES = {
@@ -72,9 +72,7 @@ def level_curves(runs: Runs, facts: Sequence[str] | None = None) -> Any:
 def level_gallery(run: RunOrFolder, rows: int = 3, columns: int = 5) -> Any:
     """Levels that a run trained on, in rows from its start to its end."""
     run = run if isinstance(run, Run) else load_run(run)
-    times = [table for _, table in run.snapshots.groupby("round")]
-    if not times:
-        raise KitError("This run has no snapshots of its levels. See the setting snapshot_every.")
+    times = snapshots_by_round(run.snapshots)
     if min(rows, columns) < 1:
         raise KitError("A gallery needs at least one row and one column.")
     env, rows, columns = run.policy.env, min(rows, len(times)), min(columns, len(times[0]))
@@ -87,7 +85,7 @@ def level_gallery(run: RunOrFolder, rows: int = 3, columns: int = 5) -> Any:
             row = table.iloc[index]
             state = env.reset(jax.random.key(0), env.read_level(row["level"]))
             ax.imshow(env.draw([state], [""], TILE))
-            ax.set_title(_caption(row), fontsize=8, loc="left", pad=1)
+            ax.set_title(caption(row), fontsize=8, loc="left", pad=1)
             ax.set(xticks=[], yticks=[], frame_on=False)
     height, width = np.max([ax.images[0].get_size() for ax in grid.flat], axis=0)
     plt.setp(grid, xlim=(0, width), ylim=(height, 0))  # One scale for all.
@@ -97,12 +95,3 @@ def level_gallery(run: RunOrFolder, rows: int = 3, columns: int = 5) -> Any:
 def _spread(count: int, picks: int) -> list[int]:
     """Evenly spaced indices, the last among them."""
     return np.linspace(count - 1, 0, picks).round().astype(int)[::-1].tolist()
-
-
-def _caption(row: pd.Series) -> str:
-    numbers = row.dropna()
-    first = [f"{name} {row[name]:.3g}" for name in ("return", "score") if name in numbers]
-    second = [f"{row['edits']:.0f} edits"] if "edits" in numbers else []
-    second += ["unsolvable"] if numbers.get("solvable") == 0 else []
-    second += ["hand-off"] if numbers.get("needs_handoff") == 1 else []
-    return f"{', '.join(first)}\n{', '.join(second)}"

@@ -31,7 +31,9 @@ def test_regret_is_worked_out_from_every_episode_that_each_student_played_on_a_d
 
     def watched(self, rollout):
         seen = rollout.levels, rollout.score, rollout.outcome.done
-        jax.debug.callback(lambda *arrays: games.append(jax.device_get(arrays)), *seen, ordered=True)
+        jax.debug.callback(
+            lambda *arrays: games.append(jax.device_get(arrays)), *seen, ordered=True
+        )
         return report(rollout)
 
     monkeypatch.setattr(type(runner), "report", watched)

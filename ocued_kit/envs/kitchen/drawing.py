@@ -1,17 +1,20 @@
 """Pictures of levels and states, alone or in a grid."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from ocued_kit.envs.artwork import gallery
+from ocued_kit.envs.artwork import Scene, Sprite, blank, gallery
 from ocued_kit.envs.kitchen import sprites
 from ocued_kit.envs.kitchen.codes import COUNTER, DOWN, FLOOR, NOTHING
 from ocued_kit.envs.kitchen.level import Level, needed_size
 from ocued_kit.envs.kitchen.rules import State
+
+FLOORS: list[Sprite] = [(blank, colour) for colour in sprites.FLOOR_TILES]
+WALL: Sprite = (blank, sprites.WALL)  # For a counter that no floor touches.
 
 
 def draw(
@@ -21,34 +24,30 @@ def draw(
 
     A dict's keys are its captions. `tile` is pixels a cell. Padding is left out.
     """
-    return gallery(kitchens, partial(_picture, tile=tile), captions, columns, tile)
+    return gallery(kitchens, lambda kitchen: scene(kitchen).picture(tile), captions, columns, tile)
 
 
-def _picture(kitchen: Level | State, tile: int) -> Image.Image:
+def scene(kitchen: Level | State) -> Scene:
+    """The sprites of one level or state."""
     if isinstance(kitchen, Level):
-        level, chefs = kitchen, [(place, DOWN, NOTHING) for place in kitchen.chefs]
+        level, chefs = kitchen, [[*place, DOWN, NOTHING] for place in kitchen.chefs.tolist()]
         contents = np.zeros((*level.size, 3), int)
     else:
-        level, chefs = (
-            kitchen.level,
-            [*zip(kitchen.position, kitchen.facing, kitchen.holding, strict=True)],
-        )
+        level = kitchen.level
+        chefs = np.column_stack([kitchen.position, kitchen.facing, kitchen.holding]).tolist()
         contents = np.stack([kitchen.items, kitchen.onions, kitchen.timers], axis=-1)
-    height, width = needed_size(level)
     cells = np.asarray(level.cells)
-    floor = np.pad(cells == FLOOR, 1)
-    image = Image.new("RGB", (width * tile, height * tile))
-    for row, column in np.ndindex(height, width):
+    in_use = sliding_window_view(np.pad(cells == FLOOR, 1), (3, 3)).any((2, 3)) | (cells != COUNTER)
+
+    def sprite(row: int, column: int) -> Sprite:
         cell = int(cells[row, column])
         if cell == FLOOR:
-            sprite = sprites.floor(tile, (row + column) % 2)
-        elif cell == COUNTER and not floor[row : row + 3, column : column + 3].any():
-            sprite = sprites.wall(tile)
-        else:
-            sprite = sprites.furniture(tile, cell, *contents[row, column].tolist())
-        image.paste(sprite, (column * tile, row * tile))
-    for seat, (place, facing, item) in enumerate(chefs):
-        row, column = place.tolist()
-        sprite = sprites.chef(tile, (row + column) % 2, seat, int(facing), int(item))
-        image.paste(sprite, (column * tile, row * tile))
-    return image
+            return FLOORS[(row + column) % 2]
+        furniture = (sprites.furniture, cell, *contents[row, column].tolist())
+        return furniture if in_use[row, column] else WALL
+
+    height, width = needed_size(level)
+    return Scene(
+        [[sprite(row, column) for column in range(width)] for row in range(height)],
+        [((sprites.chef, seat, *pose), r, c) for seat, (r, c, *pose) in enumerate(chefs)],
+    )

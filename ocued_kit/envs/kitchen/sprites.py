@@ -3,8 +3,6 @@
 Nothing is told by colour alone: chefs carry their seat's number, and every item has its own shape.
 """
 
-from functools import lru_cache
-
 from PIL import Image
 
 from ocued_kit.envs.artwork import INK, WHITE, Pen
@@ -52,13 +50,6 @@ def _pot(pen: Pen, onions: int, timer: int) -> None:
         pen.stroke([(34, 51), (46, 63), (67, 37)], WHITE, 9)
 
 
-@lru_cache(maxsize=2048)
-def wall(pixels: int) -> Image.Image:
-    """A counter that no floor touches, so that the kitchen's real shape stands out."""
-    return Image.new("RGB", (pixels, pixels), WALL)
-
-
-@lru_cache(maxsize=2048)
 def furniture(pixels: int, cell: int, item: int, onions: int, timer: int) -> Image.Image:
     """A counter or a station, with what is on it or in it."""
     pen = Pen(pixels, WORKTOP_EDGE)
@@ -84,16 +75,9 @@ def furniture(pixels: int, cell: int, item: int, onions: int, timer: int) -> Ima
     return pen.finish()
 
 
-@lru_cache(maxsize=2048)
-def floor(pixels: int, shade: int) -> Image.Image:
-    """A floor tile in one of two shades."""
-    return Image.new("RGB", (pixels, pixels), FLOOR_TILES[shade])
-
-
-@lru_cache(maxsize=2048)
-def chef(pixels: int, shade: int, seat: int, facing: int, item: int) -> Image.Image:
+def chef(pixels: int, seat: int, facing: int, item: int) -> Image.Image:
     """A chef from above, with its eyes, its hands and what they hold on the side that it faces."""
-    pen = Pen(pixels, FLOOR_TILES[shade])
+    pen = Pen(pixels)
     down, right = codes.STEPS[facing].tolist()
 
     def at(ahead: float, aside: float = 0) -> tuple[float, float]:

@@ -27,6 +27,20 @@ def write(cells: np.ndarray, chefs: np.ndarray) -> str:
 
 def parse(source: str) -> tuple[np.ndarray, np.ndarray]:
     """The cells and the chefs of a well-formed level. Messages count rows and columns from 1."""
+    cells, chefs, alphabet = sketch(source)
+    if len(chefs) < 2:
+        raise KitError(
+            f"The level has {'one chef' if chefs else 'no chef'}, which is not supported. "
+            "Mark two chefs, with A and A or with 1 and 2."
+        )
+    missing = [f"{name} ({alphabet[code]})" for code, name in STATIONS.items() if code not in cells]
+    if missing:
+        raise KitError(f"The level has no {' and no '.join(missing)}.")
+    return cells, np.array([chefs[0], chefs[1]], np.int32)
+
+
+def sketch(source: str) -> tuple[np.ndarray, dict[int, tuple[int, int]], str]:
+    """The cells, each seat's place and the alphabet of a level that may lack chefs or stations."""
     source = plain(source)
     if layout_file.is_layout(source):
         source = layout_file.grid_of(source)
@@ -34,12 +48,8 @@ def parse(source: str) -> tuple[np.ndarray, np.ndarray]:
     alphabet = OGC if any("W" in row or "B" in row for row in rows) else OVERCOOKED_AI
     _check_symbols(rows, alphabet)
     _check_outline(rows)
-    cells = np.array([[max(alphabet.find(letter), FLOOR) for letter in row] for row in rows])
-    chefs = _seat_chefs(rows)
-    missing = [f"{name} ({alphabet[code]})" for code, name in STATIONS.items() if code not in cells]
-    if missing:
-        raise KitError(f"The level has no {' and no '.join(missing)}.")
-    return cells.astype(np.int8), chefs
+    cells = [[max(alphabet.find(letter), FLOOR) for letter in row] for row in rows]
+    return np.array(cells, np.int8), _seat_chefs(rows), alphabet
 
 
 def _rows(source: str) -> list[str]:
@@ -121,16 +131,12 @@ def _check_outline(rows: list[str]) -> None:
                 raise _mistake(r, c, "the border is open. It needs a counter or a station here.")
 
 
-def _seat_chefs(rows: list[str]) -> np.ndarray:
+def _seat_chefs(rows: list[str]) -> dict[int, tuple[int, int]]:
     found = [(r, c) for r, row in enumerate(rows) for c, x in enumerate(row) if x in CHEFS]
     if len(found) > 2:
         raise _mistake(*found[2], "a third chef is not supported; a level has two chefs.")
-    if len(found) < 2:
-        raise KitError(
-            f"The level has {'one chef' if found else 'no chef'}, which is not supported. "
-            "Mark two chefs, with A and A or with 1 and 2."
-        )
-    first, second = (rows[r][c] for r, c in found)
-    if first == second != "A":
-        raise _mistake(*found[1], f"chef {second} appears twice.")
-    return np.array(found[::-1] if first == "2" or second == "1" else found, np.int32)
+    marks = "".join(rows[r][c] for r, c in found)
+    if marks in ("11", "22"):
+        raise _mistake(*found[1], f"chef {marks[1]} appears twice.")
+    seats = (1, 0) if marks.startswith("2") or marks == "A1" else (0, 1)
+    return dict(zip(seats, found, strict=False))

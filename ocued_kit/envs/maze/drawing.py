@@ -1,13 +1,13 @@
 """Pictures of mazes. In a state, the cells that the walker can see are lit."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
-from ocued_kit.envs.artwork import INK, WHITE, Pen, gallery
+from ocued_kit.envs.artwork import INK, WHITE, Pen, Scene, Sprite, blank, gallery
 from ocued_kit.envs.maze.level import SIDE, Level
 from ocued_kit.envs.maze.rules import SIGHT, STEPS, State
 
@@ -23,6 +23,11 @@ def draw(
 
 
 def _picture(maze: Level | State, tile: int) -> Image.Image:
+    return ImageOps.expand(scene(maze).picture(tile), max(tile // 4, 1), WALL)
+
+
+def scene(maze: Level | State) -> Scene:
+    """The sprites of one level or state."""
     is_state = isinstance(maze, State)
     level, place = (maze.level, maze.position) if isinstance(maze, State) else (maze, maze.walker)
     facing, offsets = int(maze.facing), np.indices((SIDE, SIDE)).transpose(1, 2, 0) - place
@@ -31,22 +36,23 @@ def _picture(maze: Level | State, tile: int) -> Image.Image:
     colours = np.where(
         lit, np.where(level.walls, LIT_WALL, LIT_FLOOR), np.where(level.walls, WALL, FLOOR)
     )
-
-    edge = max(tile // 4, 1)
-    image = Image.new("RGB", (SIDE * tile + 2 * edge,) * 2, WALL)
-    things = {tuple(level.goal.tolist()): "goal", tuple(place.tolist()): "walker"}
-    for row, column in np.ndindex(SIDE, SIDE):
-        sprite = _sprite(tile, str(colours[row, column]), things.get((row, column)), facing)
-        image.paste(sprite, (edge + column * tile, edge + row * tile))
-    return image
+    tiles: list[list[Sprite]] = [[(blank, colour) for colour in row] for row in colours.tolist()]
+    row, column = level.goal.tolist()
+    tiles[row][column] = (goal, str(colours[row, column]))
+    row, column = place.tolist()
+    return Scene(tiles, [((walker, facing), row, column)])
 
 
-@lru_cache(maxsize=512)
-def _sprite(pixels: int, ground: str, thing: str | None, facing: int) -> Image.Image:
+def goal(pixels: int, ground: str) -> Image.Image:
+    """The sprite of a target."""
     pen = Pen(pixels, ground)
-    if thing == "goal":
-        for radius, colour in ((46, GOAL), (29, WHITE), (15, GOAL)):
-            pen.oval(50, 50, radius, radius, colour)
-    elif thing == "walker":
-        pen.shape([(98, 50), (6, 6), (26, 50), (6, 94)], WALKER, INK)
+    for radius, colour in ((46, GOAL), (29, WHITE), (15, GOAL)):
+        pen.oval(50, 50, radius, radius, colour)
+    return pen.finish()
+
+
+def walker(pixels: int, facing: int) -> Image.Image:
+    """The sprite of an arrowhead."""
+    pen = Pen(pixels)
+    pen.shape([(98, 50), (6, 6), (26, 50), (6, 94)], WALKER, INK)
     return pen.finish().rotate(-90 * facing)

@@ -12,6 +12,7 @@ from ocued_kit.errors import KitError
 SIDE = 13
 WALKERS = ">v<^"  # In the order of the facings.
 SYMBOLS = "#.g" + WALKERS
+SINGLE = {"g": "goal (G)", WALKERS: "walker (>v<^)"}
 
 
 @jax.tree_util.register_dataclass
@@ -27,8 +28,8 @@ class Level(LevelValue):
     @classmethod
     def from_text(cls, source: str) -> "Level":
         """Read a maze. Messages count rows and columns from 1."""
-        letters = _letters(plain(source).lower())
-        goal, walker = _only(letters, "g", "goal (G)"), _only(letters, WALKERS, "walker (>v<^)")
+        letters = sketch(source)
+        goal, walker = (_place(letters, symbols, name) for symbols, name in SINGLE.items())
         facing = np.int32(WALKERS.index(letters[tuple(walker)]))
         return cls(*jax.device_put((letters == "#", goal, walker, facing)))
 
@@ -44,9 +45,9 @@ class Level(LevelValue):
         return draw(self)._repr_png_()
 
 
-def _letters(source: str) -> np.ndarray:
-    """The grid, less indentation, empty lines, and any title or note around it."""
-    rows = [line.strip() for line in source.splitlines() if line.strip()]
+def sketch(source: str) -> np.ndarray:
+    """The grid in small letters, less any title or note around it. It may lack goal or walker."""
+    rows = [line.strip() for line in plain(source).lower().splitlines() if line.strip()]
     grid = [index for index, row in enumerate(rows) if row.count("#") + row.count(".") > SIDE // 2]
     rows = rows[grid[0] : grid[-1] + 1] if grid else []
     for r, row in enumerate(rows):
@@ -60,13 +61,15 @@ def _letters(source: str) -> np.ndarray:
             raise KitError(f"Row {r + 1} has {len(row)} cells, and a maze's rows have {SIDE}.")
     if len(rows) != SIDE:
         raise KitError(f"A maze has {SIDE} rows of # and . and this text has {len(rows)}.")
-    return np.array([list(row) for row in rows])
+    letters = np.array([list(row) for row in rows])
+    for symbols, name in SINGLE.items():
+        if len(found := np.argwhere(np.isin(letters, list(symbols)))) > 1:
+            raise KitError(f"Row {found[1, 0] + 1}, column {found[1, 1] + 1}: a second {name}.")
+    return letters
 
 
-def _only(letters: np.ndarray, symbols: str, name: str) -> np.ndarray:
+def _place(letters: np.ndarray, symbols: str, name: str) -> np.ndarray:
     found = np.argwhere(np.isin(letters, list(symbols)))
     if len(found) == 0:
         raise KitError(f"The maze has no {name}.")
-    if len(found) > 1:
-        raise KitError(f"Row {found[1, 0] + 1}, column {found[1, 1] + 1}: a second {name}.")
     return found[0].astype(np.int32)

@@ -1,0 +1,121 @@
+"""What the editor knows of each kind of level. A *draft* is rows of letters, finished or not."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import numpy as np
+
+from ocued_kit.envs import kitchen, maze
+from ocued_kit.envs.artwork import Sprite, blank
+from ocued_kit.envs.contract import Environment
+from ocued_kit.envs.kitchen import codes, sprites, text
+from ocued_kit.envs.kitchen.drawing import FLOORS, WALL
+from ocued_kit.envs.maze import drawing as maze_drawing
+from ocued_kit.envs.maze.generators import mark
+from ocued_kit.envs.maze.level import WALKERS
+from ocued_kit.envs.maze.level import sketch as maze_sketch
+from ocued_kit.envs.paths import flood
+
+
+class Tool(NamedTuple):
+    """One entry of the palette."""
+
+    name: str
+    letters: str  # Several are the ways in which it can face.
+    sprites: list[Sprite]  # One for each letter. The floor's two are laid like a chessboard.
+    needed: bool = False
+    single: bool = False  # There is at most one, so painting it moves it.
+    stands: bool = False  # It is an agent on the floor.
+
+
+class Drafts(ABC):
+    """The palette begins with the floor and the wall."""
+
+    env: ClassVar[Environment]
+    level_type: ClassVar[Any]
+    palette: ClassVar[list[Tool]]
+    generators: ClassVar[Mapping[str, Callable[..., Any]]]
+    example: ClassVar[str]
+    unused_wall: ClassVar[Sprite]  # For a wall that no floor touches.
+    max_side: ClassVar[int | None] = None  # If it can be resized. Its border is then always closed.
+
+    @abstractmethod
+    def read(self, source: str) -> list[str]:
+        """The draft in a text."""
+
+    @abstractmethod
+    def judge(self, level: Any) -> tuple[bool, str, np.ndarray]:
+        """Whether it is solvable, why, and each agent's reach. It compiles once for all levels."""
+
+    def missing(self, draft: list[str]) -> list[str]:
+        """The names of what the draft still lacks."""
+        used = set("".join(draft))
+        return [t.name.lower() for t in self.palette if t.needed and used.isdisjoint(t.letters)]
+
+
+class KitchenDrafts(Drafts):
+    env = kitchen.Kitchen()
+    level_type = kitchen.Level
+    palette: ClassVar = [
+        Tool("Floor", ".", FLOORS),
+        *(
+            Tool(name.capitalize(), text.OGC[cell], [(sprites.furniture, cell, 0, 0, 0)], cell > 1)
+            for cell, name in ({codes.COUNTER: "counter"} | codes.STATIONS).items()
+        ),
+        *(
+            Tool(f"Chef {seat}", letter, [(sprites.chef, seat, codes.DOWN, 0)], True, True, True)
+            for seat, letter in enumerate("12")
+        ),
+    ]
+    generators: ClassVar = {
+        "random: rooms": kitchen.random_rooms,
+        "random: paper": kitchen.random_level,
+        "empty room": kitchen.empty_room,
+    }
+    example = "WWWPWWWWW\nO.......W\nW.A...A.X\nW.......W\nW.......W\nWWWWWBWWW"
+    unused_wall = WALL
+    max_side = codes.MAX_SIDE
+
+    def read(self, source: str) -> list[str]:
+        cells, chefs, _ = text.sketch(source)
+        letters = np.array(list(text.OGC.replace(" ", ".")))[cells]
+        for seat, place in chefs.items():
+            letters[place] = "12"[seat]
+        return ["".join(row) for row in letters]
+
+    def judge(self, level: kitchen.Level) -> tuple[bool, str, np.ndarray]:
+        facts = jax.device_get(kitchen.analyse(level.padded(codes.MAX_SIDE, codes.MAX_SIDE)))
+        return bool(facts.solvable), str(facts), facts.reach
+
+
+class MazeDrafts(Drafts):
+    env = maze.Maze().for_evaluation()
+    level_type = maze.Level
+    unused_wall = (blank, maze_drawing.WALL)
+    palette: ClassVar = [
+        Tool("Floor", ".", [(blank, maze_drawing.FLOOR), (blank, sprites.FLOOR_TILES[1])]),
+        Tool("Wall", "#", [unused_wall]),
+        Tool("Goal", "G", [(maze_drawing.goal, maze_drawing.FLOOR)], needed=True, single=True),
+        Tool("Walker", WALKERS, [(maze_drawing.walker, f) for f in range(4)], True, True, True),
+    ]
+    generators: ClassVar = {
+        "random": maze.random_level,
+        "empty maze": lambda key: maze.random_level(key, walls=0),
+    }
+    example = "carved-40"
+
+    def read(self, source: str) -> list[str]:
+        return ["".join(row).replace("g", "G") for row in maze_sketch(source)]
+
+    def judge(self, level: maze.Level) -> tuple[bool, str, np.ndarray]:
+        facts, reach = jax.device_get(_maze_facts(level))
+        if not facts["solvable"]:
+            return False, "Not solvable: walls cut the walker off from the goal.", reach[None]
+        return True, f"Solvable: the goal is {facts['path_length']:.0f} cells away.", reach[None]
+
+
+@jax.jit
+def _maze_facts(level: maze.Level) -> Any:
+    return MazeDrafts.env.describe(level), flood(mark(level.walker), ~level.walls)

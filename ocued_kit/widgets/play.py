@@ -1,0 +1,137 @@
+"""Cook beside a policy, the script or a friend. The page keeps the clock; Python has the rules."""
+
+from itertools import count
+from typing import Any
+
+import traitlets
+
+from ocued_kit.envs import kitchen
+from ocued_kit.envs.kitchen import drawing, sprites
+from ocued_kit.envs.kitchen.looks import LOOKS
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.episode import Episode
+from ocued_kit.evaluation.levels import one_level
+from ocued_kit.evaluation.partners import BASELINES, Who, player_for, resolve
+from ocued_kit.models.policy import Policy
+from ocued_kit.widgets.base import Widget, script
+from ocued_kit.widgets.game import PERSON, Game
+from ocued_kit.widgets.replay import replay_data
+from ocued_kit.widgets.sheet import Sheet
+
+KITCHEN = kitchen.Kitchen()
+PARTNERS = ("chef", *BASELINES, PERSON)
+YOURS = "your policy"
+
+
+class Play(Widget):
+    """Play a kitchen by keyboard or buttons.
+
+    Args:
+        level: A kitchen, or its name, file or text.
+        partner: A policy, `chef`, `scripted`, `random`, `stay`, or `person` for a second player.
+        seat: Yours, 0 or 1.
+        real_time: If False, the kitchen waits for each of your moves.
+
+    All four can be set later, and the first three then start a new game. `episode` is the latest
+    game in which a step was taken, for `Replay` or to `save`.
+    """
+
+    _esm = script("play.js")
+
+    level = traitlets.Any()
+    partner = traitlets.Any()
+    seat = traitlets.Any()
+    real_time = traitlets.Bool(True).tag(sync=True)
+    _pictures = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    _frame = traitlets.Dict().tag(sync=True)
+    _replay = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self,
+        level: Any = "cramped_room",
+        partner: Who = "chef",
+        seat: int = 0,
+        real_time: bool = True,
+    ) -> None:
+        super().__init__(real_time=real_time)
+        self._sheet = _whole_sheet()
+        self._pictures = self._sheet.pictures()
+        self._partners: dict[str, Who] = {name: name for name in PARTNERS}
+        self._seeds = count()
+        self._played: Game | None = None
+        self.level, self.partner, self.seat = level, partner, seat
+
+    @property
+    def episode(self) -> Episode:
+        """The latest game in which a step was taken, finished or not."""
+        if self._played is None:
+            raise KitError("Nothing has been played yet.")
+        return self._played.episode()
+
+    @traitlets.validate("level", "partner", "seat")
+    def _start_with(self, proposal: Any) -> Any:
+        """A value that cannot be played is refused, and the game goes on as it was."""
+        name, value = proposal.trait.name, proposal.value
+        value = one_level(KITCHEN, value) if name == "level" else value
+        if name == "seat" or self.seat is not None:  # The constructor sets the seat last.
+            chosen = {"level": self.level, "partner": self.partner, "seat": self.seat}
+            self._start(**chosen | {name: value})
+        return value
+
+    def _start(self, level: kitchen.Level, partner: Who, seat: int) -> None:
+        if seat not in (0, 1):
+            raise KitError(f"seat must be 0 or 1, not {seat!r}.")
+        who = resolve(partner, (*BASELINES, PERSON), "partner")
+        if isinstance(who, Policy):
+            player_for(KITCHEN, who)  # Refuses one for another environment.
+        self._game = Game(level, who, seat, next(self._seeds))
+        is_listed = isinstance(partner, str) and partner.lower() in PARTNERS
+        self._partner_name = str(partner).lower() if is_listed else YOURS
+        self._partners[self._partner_name] = partner
+        self._show()
+
+    def _show(self) -> None:
+        game, state = self._game, self._game.states[-1]
+        self._frame = {
+            "game": int(game.seed),
+            "scene": self._sheet.scene(state),
+            "steps": len(game.actions),
+            "limit": game.env.time_limit,
+            "score": sum(game.rewards),
+            "done": game.done,
+            "seat": game.seat,
+            "people": [seat for seat, who in enumerate(game.players) if who == PERSON],
+            "holding": state.holding.tolist(),
+            "partner": self._partner_name,
+            "partners": list(self._partners),
+        }
+
+    def _do_step(self, actions: list[int]) -> None:
+        if not self._game.done:
+            self._game.step(actions)
+            self._played = self._game
+            self._show()
+
+    def _do_start(self, partner: str, seat: int) -> None:
+        if partner != self._partner_name:
+            self.partner = self._partners[partner]
+        else:
+            self.seat = seat
+
+    def _do_save(self, name: str) -> str:
+        return self._save(name, self.episode.save)
+
+    def _do_replay(self) -> None:
+        self._replay = replay_data({"your game": self.episode})
+
+
+def _whole_sheet() -> Sheet:
+    """Every sprite that a game can need, so that none is sent while it is played."""
+    sheet = Sheet(KITCHEN)
+    for sprite in (*drawing.FLOORS, drawing.WALL):
+        sheet.number(sprite)
+    for look in LOOKS[1:]:  # The first is the floor.
+        furniture = (sprites.furniture, look.cell, look.item, look.onions, look.timer)
+        chef = (sprites.chef, look.chef, look.facing, look.item)
+        sheet.number(furniture if look.chef is None else chef)
+    return sheet

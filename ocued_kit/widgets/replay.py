@@ -1,0 +1,114 @@
+"""Step through episodes. Everything is worked out at the start, so the page needs no kernel."""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import traitlets
+from jax import Array
+
+from ocued_kit.envs import maze
+from ocued_kit.envs.stacks import stack, take
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.episode import Episode, load_episode
+from ocued_kit.evaluation.watching import Recording
+from ocued_kit.learning.rollout import Seat, look
+from ocued_kit.models.player import NetworkPlayer
+from ocued_kit.models.policy import Policy
+from ocued_kit.widgets.base import Widget, script
+from ocued_kit.widgets.panels import Panel, panels
+from ocued_kit.widgets.sheet import Sheet
+
+KITCHEN_ACTIONS = ("up", "down", "right", "left", "stay", "interact")
+MAZE_ACTIONS = ("turn left", "turn right", "forward", "nothing")  # The last stands for 3 to 6.
+
+
+class Replay(Widget):
+    """Play, scrub and step through an episode, with each policy's choices, value and view.
+
+    `episode` is what `ok.watch` returns, the `episode` of a `Play` or a `LevelEditor`, or a file
+    that was saved from one.
+    """
+
+    _esm = script("replay.js")
+
+    _data = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, episode: Recording | Episode | str | Path) -> None:
+        episode = load_episode(episode) if isinstance(episode, str | Path) else episode
+        if not isinstance(episode, Recording | Episode):
+            raise KitError(
+                f"Replay needs an episode, such as ok.watch(policy), not {type(episode).__name__}."
+            )
+        named = episode.episodes if isinstance(episode, Recording) else {"episode": episode}
+        super().__init__(_data=replay_data(named))
+
+
+def replay_data(episodes: Mapping[str, Episode]) -> dict[str, Any]:
+    """All that the page needs, as JSON."""
+    env = next(iter(episodes.values())).env
+    sheet, is_maze = Sheet(env), isinstance(env, maze.Maze)
+    names = MAZE_ACTIONS if is_maze else KITCHEN_ACTIONS
+    shown = [
+        {
+            "name": name,
+            "scenes": [sheet.scene(state) for state in episode.states],
+            "scores": np.cumsum([0, *episode.rewards.tolist()]).round(3).tolist(),
+            "seats": [_seat(episode, seat, len(names)) for seat in range(env.agents)],
+        }
+        for name, episode in episodes.items()
+    ]
+    return {"episodes": shown, "actions": names, "pictures": sheet.pictures()}
+
+
+def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
+    who, steps = episode.players[seat], len(episode.states)
+    title = f"Chef {seat}" if episode.env.agents > 1 else "Walker"
+    taken = np.minimum(episode.actions[:, seat], actions - 1).tolist()
+    if not isinstance(who, Policy):
+        return {"title": f"{title}: {who}", "taken": taken}
+    # Every episode is padded to one length, so that this compiles once.
+    states = stack(episode.states + episode.states[-1:] * (episode.env.time_limit + 1 - steps))
+    minds = jax.device_get(_minds(who.player, states, seat, actions))
+    chances, values, seen = jax.tree.map(lambda x: x[:steps], minds)
+    return {
+        "title": f"{title}: a policy on the {who.card.view} view",
+        "taken": taken,
+        "chances": chances.astype(float).round(3).tolist(),
+        "values": values.astype(float).round(3).tolist(),
+        "panels": [_packed(panel) for panel in panels(who.player.view, seen)],
+    }
+
+
+@partial(jax.jit, static_argnames="actions")
+def _minds(player: NetworkPlayer, states: Any, seat: Array, actions: int) -> Any:
+    """[time, ...]: the chance of each of the environment's actions, the value, and the view."""
+    view, chair = player.view, Seat(player, jnp.full((1, 1), seat), learns=True)
+    context = jax.vmap(view.prepare)(take(states.level, slice(1)))
+    first = jnp.arange(len(states.time)) == 0
+    sights = jax.vmap(lambda now, first: look(chair, context, take(now, None), first[None]))(
+        states, first
+    )
+    _, log_probs, values = player.replay(player.blank_memory((1, 1)), sights)
+    log_probs, values, seen = jax.tree.map(lambda x: x[:, 0, 0], (log_probs, values, sights.own))
+
+    translate = jax.vmap(jax.vmap(view.to_env_action, (None, None, 0)), (0, None, None))
+    meant = jnp.minimum(translate(states, seat, jnp.arange(log_probs.shape[-1])), actions - 1)
+    chances = jnp.einsum("to,toa->ta", jnp.exp(log_probs), jax.nn.one_hot(meant, actions))
+    return chances, values.mean(-1), seen
+
+
+def _packed(panel: Panel) -> dict[str, Any]:
+    """Views are long and mostly zeros, so they go as compressed float32."""
+    values = panel.values.astype("<f4")
+    return panel._asdict() | {
+        "values": base64.b64encode(zlib.compress(values.tobytes())).decode(),
+        "shape": values.shape[1:],
+        "largest": float(np.abs(values).max()) or 1.0,
+    }

@@ -1,0 +1,83 @@
+// A player for recorded episodes. It has all that it needs, and never calls Python.
+
+import { Board, loadPictures } from "./board.js";
+import { button, h, labelled, options, row } from "./dom.js";
+import { mind } from "./minds.js";
+
+const RATES = { slow: 400, normal: 140, fast: 40 };
+
+export async function replayer({ episodes, actions, pictures }) {
+  const board = new Board(await loadPictures(pictures), 440, 340);
+  const element = h("div", { class: "ok-replay" });
+  let episode, minds, timer;
+
+  const slider = h("input", { type: "range", min: 0, value: 0, "aria-label": "Step" });
+  const readout = h("span", { class: "ok-number" });
+  const run = button("Play", () => (timer ? halt() : play()), { class: "ok-main" });
+  const rate = h("select", {}, ...options(Object.keys(RATES)));
+  const which = h("select", { onchange: open }, ...options(episodes.map(({ name }) => name)));
+  const thoughts = h("div", { class: "ok-side" });
+  const views = h("div", { class: "ok-columns" });
+  const seen = h("details", {}, h("summary", {}, "What each view holds"), views);
+  const step = () => slider.valueAsNumber;
+  const isOver = () => step() === episode.scenes.length - 1;
+  rate.value = "normal";
+  slider.oninput = () => go(step());
+  board.canvas.ariaLabel = "The episode";
+
+  function show(slide = false) {
+    board.draw(episode.scenes[step()], { slide });
+    readout.textContent = `step ${step()} of ${slider.max}, return ${episode.scores[step()]}`;
+    for (const own of minds) own.show(step());
+  }
+  function go(to) {
+    halt();
+    slider.value = to;
+    show();
+  }
+  function halt() {
+    timer = clearTimeout(timer);
+    run.textContent = "Play";
+  }
+  function play() {
+    if (isOver()) go(0);
+    run.textContent = "Pause";
+    timer = setTimeout(() => {
+      slider.stepUp();
+      show(rate.value !== "fast");
+      if (isOver() || !element.isConnected) halt();
+      else play();
+    }, RATES[rate.value]);
+  }
+  async function open() {
+    const chosen = episodes[which.selectedIndex];
+    const ready = await Promise.all(chosen.seats.map((seat, index) => mind(seat, index, actions)));
+    if (chosen !== episodes[which.selectedIndex]) return;
+    [episode, minds] = [chosen, ready];
+    const hint = h("div", { class: "ok-hint" }, "▸ marks the action that comes next.");
+    thoughts.replaceChildren(
+      h("div", { class: "ok-minds" }, ...minds.map((own) => own.element)),
+      hint,
+    );
+    views.replaceChildren(...minds.map((own) => own.view).filter(Boolean));
+    seen.hidden = !views.children.length;
+    slider.max = episode.scenes.length - 1;
+    go(0);
+  }
+
+  await open();
+  element.append(
+    row(
+      run,
+      button("◀", () => go(step() - 1), { "aria-label": "Step back" }),
+      button("▶", () => go(step() + 1), { "aria-label": "Step forward" }),
+      labelled("Speed", rate),
+      episodes.length > 1 ? labelled("Level", which) : null,
+      readout,
+    ),
+    slider,
+    h("div", { class: "ok-columns" }, h("div", { class: "ok-stage" }, board.canvas), thoughts),
+    seen,
+  );
+  return element;
+}

@@ -1,0 +1,123 @@
+import jax
+import pytest
+from helpers import STORED, level, train
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ocued_kit as ok
+from ocued_kit.envs import kitchen, maze
+from ocued_kit.widgets import CurriculumExplorer, LevelEditor
+
+ROOM = level("WWPWWW", "O2   X", "W   1W", "WWBWWW")
+NO_POT = ["WWWWWW", "O2...X", "W....W", "WWBWWW"]
+
+
+def ask(widget, do, **arguments):
+    """Make a request as the page does, and give the answer."""
+    answers = []
+    widget.send = answers.append
+    widget._answer(widget, {"do": do, **arguments}, [])
+    return answers[0]
+
+
+def test_the_level_is_read_set_and_observed_and_goes_straight_into_training():
+    editor, seen = LevelEditor(ROOM), []
+    editor.observe(lambda change: seen.append(change.new), "level")
+    assert editor.level == ROOM
+    editor.level = "Coord_Ring"
+    editor.level = ROOM.to_text()
+    assert seen == [kitchen.load_level("coord_ring"), ROOM]
+    run = train(levels=editor.level)
+    assert len(ok.evaluate(run.policy, editor.level, episodes=1)) == 1
+
+
+def test_a_half_drawn_level_says_what_it_lacks_and_reaches_no_observer():
+    editor, seen = LevelEditor(ROOM), []
+    editor.observe(seen.append, "level")
+    editor._draft = NO_POT
+    with pytest.raises(ok.KitError, match="missing: pot, chef 0"):
+        ok.evaluate("stay", editor.level)
+    for request in ("try", "edit"):
+        assert "missing: pot, chef 0" in ask(editor, request)["notice"]
+    assert seen == [] and editor._draft == NO_POT
+    editor.level = ROOM  # The same as the last whole one.
+    assert editor.level == ROOM
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.integers(1, 2), st.integers(0, 5), st.sampled_from(".WOBPX12"))))
+def test_whatever_is_painted_survives_being_copied_as_text(dabs):
+    rows = [list(row) for row in NO_POT]
+    for row, column, letter in dabs:
+        if letter not in ".12" or 0 < column < 5:
+            rows = [["." if old == letter and old in "12" else old for old in r] for r in rows]
+            rows[row][column] = letter
+    draft = ["".join(row) for row in rows]
+    editor = LevelEditor(ROOM, "stay")
+    assert not ask(editor, "paste", text="\n".join(draft))["failed"]
+    assert editor._draft == draft == editor._verdict["draft"]
+
+
+@pytest.mark.parametrize("start", [ROOM, maze.load_level("Labyrinth")], ids=["kitchen", "maze"])
+def test_every_generator_and_random_edits_give_other_whole_levels(start):
+    editor = LevelEditor(start)
+    levels = [editor.level]
+    for name in editor._setup["starts"]["new"] * 2:
+        ask(editor, "start", name=name)
+        levels.append(editor.level)
+    ask(editor, "edit")
+    assert len({*levels, editor.level}) == len(levels) + 1
+
+
+def test_the_shading_is_each_chefs_reach():
+    verdict = LevelEditor(level("WWPWW", "O2W1X", "W W W", "WBWPW"))._verdict
+    assert verdict["reach"] == [[[1, 3], [2, 3]], [[1, 1], [2, 1]]]
+    assert "onions and plates must cross" in verdict["text"]
+
+
+def test_painting_and_resizing_compile_nothing(caplog):
+    editor = LevelEditor(ROOM)
+    with jax.log_compiles():
+        for width in range(3, 30):
+            editor._draft = [
+                "WPB" + "W" * width,
+                "O12" + "." * (width - 1) + "X",
+                "WWW" + "W" * width,
+            ]
+            assert editor._verdict["state"] == "solvable"
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda x: x + 1)(1)
+    assert "Compiling" in caplog.text
+
+
+def test_a_file_is_replaced_only_when_asked_twice_and_bad_input_loses_nothing(tmp_path):
+    editor, path = LevelEditor(ROOM), tmp_path / "notes.txt"
+    path.write_text("my notes")
+    assert "Press Save again" in ask(editor, "save", name=str(path))["notice"]
+    for request, name in [("load", path), ("load", "absent"), ("save", tmp_path), ("save", " ")]:
+        assert ask(editor, request, name=str(name))["failed"]
+    assert "limit" in ask(editor, "paste", text="W" * 100_001)["notice"]
+    for wrong in (maze.load_level("Labyrinth"), "test", "nowhere", None):
+        with pytest.raises(ok.KitError):
+            editor.level = wrong
+    assert editor.level == ROOM and path.read_text() == "my notes"
+    assert [ask(editor, "save", name=str(path))["failed"] for _ in range(2)] == [True, False]
+    assert kitchen.load_level(path) == ROOM
+
+
+def test_a_maze_policy_makes_a_maze_editor_and_its_trail_counts_every_step():
+    editor = LevelEditor("Labyrinth", STORED / "format-1" / "maze.safetensors")
+    ask(editor, "try")
+    (trail,) = editor._trial["trails"]
+    assert sum(move[-1] for move in trail) == len(editor.episode.rewards)
+    with pytest.raises(ok.KitError, match="for the kitchen cannot play"):
+        editor.policy = "chef"
+
+
+def test_the_explorer_takes_a_run_without_scores_and_an_editor_of_yours(tiny_run):
+    editor = LevelEditor(ROOM)
+    (gallery,) = CurriculumExplorer(tiny_run, editor).children
+    ask(gallery, "open", time=0, card=1)
+    assert editor.level.to_text() == tiny_run.snapshots["level"][1]
+    with pytest.raises(ok.KitError, match="snapshot_every"):
+        CurriculumExplorer(STORED / "format-1" / "run")

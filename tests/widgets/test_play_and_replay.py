@@ -1,0 +1,105 @@
+import base64
+import json
+import zlib
+
+import jax
+import numpy as np
+import pytest
+from helpers import KEY, STORED, begin, same
+
+import ocued_kit as ok
+from ocued_kit.envs import kitchen
+from ocued_kit.envs.stacks import stack, take, unstack
+from ocued_kit.evaluation.episode import Episode
+from ocued_kit.learning import rollout
+from ocued_kit.widgets import Play, Replay
+from ocued_kit.widgets.panels import panels
+
+POLICIES = ["run", "grid.safetensors", "local.safetensors", "maze.safetensors"]
+
+
+def test_a_whole_game_follows_the_rules_with_no_compiling_and_no_new_sprite(caplog):
+    play = Play("cramped_room", "chef", seat=1)
+    with jax.log_compiles():
+        for time in range(405):
+            play._do_step([0, time % 6])
+    assert "Compiling" not in caplog.text
+    episode = play.episode
+    assert episode.actions[:, 1].tolist() == [time % 6 for time in range(400)]
+    assert play._frame["score"] == episode.rewards.sum() > 0
+    assert len(play._sheet.pictures()) == len(play._pictures)
+    state = episode.states[0]
+    for actions in episode.actions:
+        state, _ = episode.env.step(KEY, state, actions)
+    assert same(state, episode.states[-1])
+
+
+def test_a_refused_change_leaves_the_game_and_a_new_game_keeps_the_last_episode():
+    play = Play(partner="stay")
+    with pytest.raises(ok.KitError, match="Nothing has been played"):
+        Replay(play.episode)
+    play._do_step([2, 0])
+    walker = STORED / "format-1" / "maze.safetensors"
+    for name, wrong in [("seat", 2), ("partner", "self"), ("partner", walker), ("level", "test")]:
+        with pytest.raises(ok.KitError):
+            setattr(play, name, wrong)
+    assert play._frame["steps"] == 1 and (play.seat, play.partner) == (0, "stay")
+    play.level = "coord_ring"
+    assert play._frame["steps"] == 0 and play.episode.actions.tolist() == [[2, 4]]
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_a_replay_shows_the_chances_values_and_views_that_the_policy_had(name, tmp_path):
+    policy = ok.load_policy(STORED / "format-1" / name)
+    sharp = jax.tree.map(lambda x: x + 0.3 * jax.random.normal(KEY, x.shape), policy.params)
+    policy, env = ok.Policy(policy.card, sharp), policy.env
+    levels = stack([env.random_level(KEY)])
+    seats = rollout.self_play(env, policy.player, 1, learns=True)
+    games = rollout.start(env, KEY, levels, seats)
+    contexts = rollout.prepare(levels, seats)
+    played = rollout.rollout(env, KEY, levels, contexts, seats, games, 6)[1].of_envs(0)
+    states = [take(games.state, 0), *unstack(played.state)]
+    episode = Episode(states, played.actions, played.outcome.reward, env, (policy,) * env.agents)
+    episode.save(tmp_path / "episode")
+
+    data = json.loads(json.dumps(Replay(tmp_path / "episode")._data, allow_nan=False))
+    for seat, shown in enumerate(data["episodes"][0]["seats"]):
+        sight, decision = take((played.learner.sight, played.learner.decision), np.s_[:, seat])
+        chance = np.array(shown["chances"])[np.arange(6), shown["taken"]]
+        alone = (np.array(shown["taken"]) < 3) | (env.agents == 2)  # A maze's idle actions merge.
+        assert chance[alone] == pytest.approx(np.exp(decision.log_prob)[alone], abs=2e-3)
+        assert shown["values"][:6] == pytest.approx(np.array(decision.value), abs=2e-3)
+        packed = [zlib.decompress(base64.b64decode(panel["values"])) for panel in shown["panels"]]
+        totals = sum(np.frombuffer(part, "<f4").reshape(7, -1).sum(1) for part in packed)
+        seen = sum(np.reshape(part, (6, -1)).sum(1) for part in jax.tree.leaves(sight.own))
+        assert totals[:6] == pytest.approx(np.array(seen, float), abs=1e-3)
+
+
+def test_the_labels_of_the_route_view_name_what_is_there():
+    view, level = kitchen.RouteView(), kitchen.load_level("cramped_room")
+    state = begin(level, (kitchen.LEFT, kitchen.UP), holding=[2, 1])
+    lit = {
+        (panel.title, panel.rows[row], panel.columns[column])
+        for panel in panels(view, np.array(view.observe(view.prepare(level), state, 0))[None])
+        for row, column in np.argwhere(panel.values[0] == 1)
+    }
+    assert lit >= {
+        ("routes", "onion pile", "facing it"),
+        ("next to me", "ahead", "onion pile"),
+        ("my partner is", "next to me", "back"),
+        ("holding", "me", "plate"),
+        ("holding", "partner", "onion"),
+        ("partner faces", "", "right"),
+    }
+
+
+def test_a_view_of_your_own_is_shown_array_by_array():
+    seen = {"image": np.ones((3, 4, 5, 2)), "vector": np.ones((3, 20)), "clock": np.ones(3)}
+    shapes = [panel.values.shape[1:] for panel in panels(object(), seen)]
+    assert shapes == [(1, 1), (4, 5), (4, 5), (2, 16)]
+
+
+@pytest.mark.parametrize("wrong", ["absent", STORED / "format-1/run/policy.safetensors", 3])
+def test_what_is_not_an_episode_is_refused(wrong):
+    with pytest.raises(ok.KitError, match="episode"):
+        Replay(wrong)
