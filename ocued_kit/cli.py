@@ -30,7 +30,7 @@ Levels = Annotated[
     list[str] | None,
     Option("--level", metavar="NAME_OR_FILE", help="A level, `test` or `validation`. Repeatable."),
 ]
-PARTNERS = "self, random, stay, scripted, a run folder or a policy file."
+PARTNERS = "self, chef, random, stay, scripted, a run folder or a policy file."
 
 
 @app.command()
@@ -71,7 +71,9 @@ def train(
 
 @app.command()
 def evaluate(
-    policy: Annotated[str, Argument(help="A run folder, a policy file, random, stay or scripted.")],
+    policy: Annotated[
+        str, Argument(help="A run folder, a policy file, chef, random, stay or scripted.")
+    ],
     levels: Levels = None,
     partner: Annotated[str, Option(metavar="WHO", help=PARTNERS)] = "self",
     episodes: Annotated[int, Option(metavar="N", help="For each level and seat.")] = 32,

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from itertools import pairwise
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import KEY, STORED, act, begin
+from helpers import KEY, STORED, act, begin, same
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen, maze
@@ -47,3 +48,25 @@ def test_a_stored_run_opens_whole_and_can_be_extended(tmp_path):
     longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
     pd.testing.assert_frame_equal(longer.logs.head(2), stored.logs)
     assert longer.policy.card.steps == 240
+
+
+@pytest.mark.parametrize("curriculum", ["accel", "population-paired", "sfl"])
+def test_a_stored_buffer_teacher_or_shortlist_is_taken_up_again(curriculum, tmp_path):
+    folder = shutil.copytree(FORMAT_1 / curriculum, tmp_path / "run")
+    stored = ok.load_run(folder)
+    assert stored.snapshots["steps_learned"].tolist() == [80] * 4 + [160] * 4
+    assert all(kitchen.Level.from_text(text).size == (6, 9) for text in stored.snapshots["level"])
+    longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
+    pd.testing.assert_frame_equal(longer.logs.head(len(stored.logs)), stored.logs)
+    pd.testing.assert_frame_equal(longer.snapshots.head(8), stored.snapshots)
+    assert longer.policy.card.steps == 240
+
+
+def test_a_stored_episode_opens_whole_and_follows_the_rules():
+    episode = ok.load_episode(FORMAT_1 / "episode.safetensors")
+    policy, partner = episode.players
+    assert same(policy.params, ok.load_policy(FORMAT_1 / "run").params) and partner == "scripted"
+    assert episode.actions[:4].tolist() == [[3, 2], [0, 5], [2, 3], [0, 4]]
+    assert len(episode.states) == 21 and episode.states[-1].position.tolist() == [[2, 1], [1, 2]]
+    for (before, after), actions in zip(pairwise(episode.states), episode.actions, strict=True):
+        assert same(episode.env.step(KEY, before, actions)[0], after)

@@ -48,7 +48,7 @@ def snapshots_by_round(snapshots: pd.DataFrame) -> list[pd.DataFrame]:
 def caption(row: pd.Series) -> str:
     """Two short lines on one level of a snapshot."""
     numbers = row.dropna()
-    first = [f"{name} {row[name]:.3g}" for name in ("return", "score") if name in numbers]
+    first = [f"{name} {row[name]:z.3g}" for name in ("return", "score") if name in numbers]
     second = [f"{row['edits']:.0f} edits"] if "edits" in numbers else []
     second += ["unsolvable"] if numbers.get("solvable") == 0 else []
     second += ["hand-off"] if numbers.get("needs_handoff") == 1 else []
