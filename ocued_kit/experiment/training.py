@@ -145,6 +145,7 @@ def _train(
             _stop_if_idle(rows, done, runner.patience)
             if done > before:
                 _stop_if_diverged(row, following, folder)
+            _stop_if_unranked(row)
             if done > before and trained_on:
                 table = level_log.described(runner.env, trained_on)
                 row |= level_log.averages(table)
@@ -200,6 +201,15 @@ def _stop_if_idle(rows: list[Row], learned: int, patience: int) -> None:
             f"The student has not learned for {patience} rounds, so the run would never end. "
             "Does the curriculum's update put the new student into the state that it returns? "
             "If it waits for a buffer to fill, are there that many different levels?"
+        )
+
+
+def _stop_if_unranked(row: Row) -> None:
+    """No score compares with NaN, so one in a buffer would keep every later level out."""
+    if row.get("buffer_levels") and np.isnan(row.get("buffer_score", 0.0)):
+        raise KitError(
+            f"A level's score (plr.score) was NaN in round {row['round']}, so training stopped. "
+            "If it divides by a return or a value, which can be 0, add a small constant to that."
         )
 
 

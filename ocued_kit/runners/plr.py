@@ -1,18 +1,20 @@
 """Prioritised level replay (Jiang et al., 2021), and its robust and parallel forms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from pydantic import Field
 
-from ocued_kit.envs.stacks import count_of, join_stacks, take, where
+from ocued_kit.envs.stacks import join_stacks, take, where
 from ocued_kit.errors import KitError
 from ocued_kit.learning.ppo import NO_LOSSES, Metrics, Student
 from ocued_kit.learning.rollout import Rollout
-from ocued_kit.runners.buffer import Buffer
+from ocued_kit.runners.buffer import Buffer, fingerprints
 from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
 from ocued_kit.runners.scores import SCORES
 from ocued_kit.settings import Settings
@@ -111,11 +113,14 @@ class PLR(Runner):
     def _weights(self, buffer: Buffer) -> Array:
         return buffer.weights(self.plr.temperature, self.plr.staleness, self.plr.by_rank)
 
-    @property
+    @cached_property
     def _enough(self) -> float:
-        """A few given levels could never fill a large buffer."""
-        supply = jnp.inf if self.given_levels is None else count_of(self.given_levels)
-        return self.plr.min_fill * min(self.plr.buffer_size, supply)
+        """A few given levels could never fill a large buffer, which holds each only once."""
+        room = self.plr.buffer_size
+        if self.given_levels is not None:
+            with jax.ensure_compile_time_eval():
+                room = min(room, len(np.unique(fingerprints(self.given_levels), axis=0)))
+        return self.plr.min_fill * room
 
 
 @CURRICULA.register("robust-plr")

@@ -68,4 +68,7 @@ def named_file(name: str) -> Path:
     """The path that was typed into a widget."""
     if not name.strip():
         raise KitError("Type a file name first.")
-    return Path(name.strip()).expanduser()
+    try:
+        return Path(name.strip()).expanduser()
+    except RuntimeError:
+        raise KitError("A leading ~ stands for a home folder, as in ~/kitchen.txt.") from None

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -12,11 +13,14 @@ from ocued_kit.envs.artwork import Sprite, blank
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.kitchen import codes, sprites, text
 from ocued_kit.envs.kitchen.drawing import FLOORS, WALL
+from ocued_kit.envs.level_value import find
 from ocued_kit.envs.maze import drawing as maze_drawing
 from ocued_kit.envs.maze.generators import mark
 from ocued_kit.envs.maze.level import WALKERS
 from ocued_kit.envs.maze.level import sketch as maze_sketch
 from ocued_kit.envs.paths import flood
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.levels import one_level
 
 
 class Tool(NamedTuple):
@@ -49,6 +53,14 @@ class Drafts(ABC):
     def judge(self, level: Any) -> tuple[bool, str, np.ndarray]:
         """Whether it is solvable, why, and each agent's reach. It compiles once for all levels."""
 
+    def open(self, source: Any) -> list[str]:
+        """The draft of a level, name, file or text. Files and texts may be half drawn."""
+        if isinstance(source, str | Path) and (
+            "\n" in str(source) or Path(source).expanduser().is_file()
+        ):
+            return find(source, {}, self.read)
+        return self.read(one_level(self.env, source).to_text())
+
     def missing(self, draft: list[str]) -> list[str]:
         """The names of what the draft still lacks."""
         used = set("".join(draft))
@@ -80,6 +92,8 @@ class KitchenDrafts(Drafts):
 
     def read(self, source: str) -> list[str]:
         cells, chefs, _ = text.sketch(source)
+        if min(cells.shape) < 3:
+            raise KitError("A kitchen needs at least 3 rows and 3 columns.")
         letters = np.array(list(text.OGC.replace(" ", ".")))[cells]
         for seat, place in chefs.items():
             letters[place] = "12"[seat]

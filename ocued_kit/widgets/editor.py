@@ -1,8 +1,8 @@
 """The level editor. The page paints and keeps the undo list; Python reads and judges the draft."""
 
 from collections import ChainMap, Counter
+from contextlib import suppress
 from itertools import count, pairwise
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,7 +13,6 @@ from ocued_kit.envs import maze
 from ocued_kit.envs.level_value import MAX_TEXT, find
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import Episode
-from ocued_kit.evaluation.levels import one_level
 from ocued_kit.evaluation.partners import BASELINES, Who, player_for, resolve
 from ocued_kit.evaluation.watching import watch
 from ocued_kit.files import write_atomically
@@ -34,7 +33,7 @@ class DrawnLevel(traitlets.Any):
         return super().get(editor, cls)
 
     def set(self, editor: Any, value: Any) -> None:
-        editor._open(value)
+        editor._draft = editor._kind.open(value)
 
     def store(self, editor: Any, level: Any) -> None:
         super().set(editor, level)
@@ -44,7 +43,7 @@ class LevelEditor(Widget):
     """Draw a kitchen or a maze, see whether it can be solved, and let a policy try it.
 
     Args:
-        level: A level, or its name, file or text. Give a `maze.Level` to edit mazes.
+        level: A kitchen or a maze, or its name, file or text.
         policy: Who plays when you press the button. In a kitchen, `chef` unless you name another.
 
     `level` and `policy` can be read, set and observed. While the drawing lacks a chef or a station,
@@ -65,9 +64,7 @@ class LevelEditor(Widget):
     def __init__(self, level: Any = None, policy: Who | None = None) -> None:
         super().__init__()
         who = None if policy is None else resolve(policy, BASELINES, "policy")
-        is_maze = isinstance(level, maze.Level) or (
-            isinstance(who, Policy) and isinstance(who.env, maze.Maze)
-        )
+        is_maze = _is_maze(level) or (isinstance(who, Policy) and isinstance(who.env, maze.Maze))
         self._kind: Drafts = MazeDrafts() if is_maze else KitchenDrafts()
         self._seeds = count()
         self.episode: Episode | None = None
@@ -82,13 +79,6 @@ class LevelEditor(Widget):
             player_for(self._kind.env, who)  # Refuses one for another environment.
         self._can_try, self._trial = who is not None, {}
         return who
-
-    def _open(self, source: Any) -> None:
-        kind = self._kind
-        if isinstance(source, str | Path) and ("\n" in str(source) or Path(source).is_file()):
-            self._draft = find(source, {}, kind.read)  # Files and texts may be half drawn.
-        else:
-            self._draft = kind.read(one_level(kind.env, source).to_text())
 
     @traitlets.observe("_draft")
     def _judge(self, _: Any) -> None:
@@ -136,6 +126,15 @@ class LevelEditor(Widget):
 
     def _key(self) -> jax.Array:
         return jax.random.key(next(self._seeds))
+
+
+def _is_maze(source: Any) -> bool:
+    """Whether it opens as a maze, and not as a kitchen."""
+    for kind in () if source is None else (KitchenDrafts(), MazeDrafts()):
+        with suppress(KitError):
+            kind.open(source)
+            return isinstance(kind, MazeDrafts)
+    return False
 
 
 def _setup(kind: Drafts) -> dict[str, Any]:

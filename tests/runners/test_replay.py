@@ -96,6 +96,11 @@ def test_a_few_given_levels_are_replayed_although_they_cannot_fill_the_buffer():
     assert run.finished and run.logs["buffer_levels"].max() == 3
 
 
+def test_copies_of_a_given_level_do_not_put_off_replay():
+    levels = jnp.array([7] * 20 + [8, 9])
+    assert ladder.train("plr", {"levels": levels}).logs["replayed"].any()
+
+
 def test_a_large_buffer_is_given_time_to_fill():
     changes = {"plr.buffer_size": 1000, "plr.min_fill": 0.8, "steps": 1}
     assert len(ladder.train("robust-plr", changes).logs) > 200

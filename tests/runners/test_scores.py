@@ -53,6 +53,12 @@ def test_the_heads_of_an_ensemble_all_learn_and_so_come_to_agree():
     assert scores.tail(5).mean() < scores.head(5).mean() / 2
 
 
+def test_a_score_that_divides_nothing_by_nothing_stops_the_run():
+    ok.register_score("share")(lambda trial: 0 / (trial.done.sum(0) - 1))
+    with pytest.raises(ok.KitError, match="was NaN in round 1"):
+        ladder.train("robust-plr", {"plr.score": "share"})
+
+
 def test_a_users_score_steers_the_buffer_and_is_part_of_the_runs_identity(tmp_path):
     @ok.register_score("short")
     def short(trial):

@@ -96,6 +96,8 @@ def test_a_file_is_replaced_only_when_asked_twice_and_bad_input_loses_nothing(tm
     assert "Press Save again" in ask(editor, "save", name=str(path))["notice"]
     for request, name in [("load", path), ("load", "absent"), ("save", tmp_path), ("save", " ")]:
         assert ask(editor, request, name=str(name))["failed"]
+    assert "home folder" in ask(editor, "save", name="~kitchen.txt")["notice"]
+    assert "at least 3" in ask(editor, "paste", text="WWW")["notice"]
     assert "limit" in ask(editor, "paste", text="W" * 100_001)["notice"]
     for wrong in (maze.load_level("Labyrinth"), "test", "nowhere", None):
         with pytest.raises(ok.KitError):
@@ -103,6 +105,15 @@ def test_a_file_is_replaced_only_when_asked_twice_and_bad_input_loses_nothing(tm
     assert editor.level == ROOM and path.read_text() == "my notes"
     assert [ask(editor, "save", name=str(path))["failed"] for _ in range(2)] == [True, False]
     assert kitchen.load_level(path) == ROOM
+
+
+def test_a_saved_drawing_of_either_kind_reopens_whole_or_half_drawn(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    editor = LevelEditor("Labyrinth")
+    assert editor.level == maze.load_level("Labyrinth")
+    for draft in (NO_POT, [row.replace("G", ".") for row in editor._draft]):
+        (tmp_path / "half.txt").write_text("\n".join(draft))
+        assert LevelEditor("~/half.txt")._draft == draft
 
 
 def test_a_maze_policy_makes_a_maze_editor_and_its_trail_counts_every_step():
