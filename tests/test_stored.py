@@ -46,7 +46,7 @@ def test_a_stored_run_opens_whole_and_can_be_extended(tmp_path):
     assert stored.finished and stored.logs["steps_learned"].tolist() == [80, 160]
     assert kitchen.Level.from_text(stored.config.levels[0]).chefs.tolist() == [[1, 3], [1, 1]]
     longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
-    pd.testing.assert_frame_equal(longer.logs.head(2), stored.logs)
+    pd.testing.assert_frame_equal(longer.logs[stored.logs.columns].head(2), stored.logs)
     assert longer.policy.card.steps == 240
 
 

@@ -196,10 +196,10 @@ def test_damaged_logs_are_named(text, tiny_run, tmp_path):
 def test_a_nan_stops_the_run_and_keeps_the_last_good_round(tmp_path):
     @ok.register_curriculum("poisoned")
     class Poisoned(DomainRandomisation):
-        def learn(self, key, student, rollout, seat=0):
+        def learn(self, key, student, rollout):
             reward = rollout.outcome.reward + jnp.where(student.steps >= 36, jnp.nan, 0)
             outcome = rollout.outcome.replace(reward=reward)
-            return super().learn(key, student, rollout.replace(outcome=outcome), seat)
+            return super().learn(key, student, rollout.replace(outcome=outcome))
 
     with pytest.raises(ok.KitError, match=r"NaN or infinite in round 3.*last good checkpoint"):
         toy.train(tmp_path, curriculum="poisoned")

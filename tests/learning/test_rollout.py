@@ -52,7 +52,7 @@ def test_replay_gives_the_stored_outputs_and_a_gradient_to_every_parameter(memor
         np.testing.assert_allclose(replayed, kept.decision.log_prob, atol=1e-5)
         np.testing.assert_allclose(value[..., 0], kept.decision.value, atol=1e-5)
 
-    advantage = jax.random.normal(KEY, value.shape)
+    advantage = jax.random.normal(KEY, kept.decision.value.shape)
     gradient = jax.jit(jax.grad(lambda p: ppo_loss(p, kept, advantage, PPOSettings(), 0.01)[0]))
     for path, leaf in jax.tree.leaves_with_path(gradient(player).params):
         assert np.any(leaf), path

@@ -78,6 +78,7 @@ CHANGES = {
     "teacher.gae_lambda": 0.5,
     "sfl.score": "success",
     "sfl.offset": 0.5,
+    "sfl.doubt": 0,
     "sfl.every": 2,
     "sfl.candidates": 9,
     "sfl.tries": 2,
