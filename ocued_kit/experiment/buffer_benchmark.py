@@ -56,6 +56,7 @@ def _ours(levels: Any, scores: jax.Array) -> Callable[..., Any]:
 def _jaxued(levels: Any, scores: jax.Array) -> Callable[..., Any]:
     from jaxued.level_sampler import LevelSampler
 
+    vars(jax).setdefault("tree_map", jax.tree.map)  # jaxued 0.0.1 calls it by this removed name.
     peer = LevelSampler(
         len(scores),
         staleness_coeff=STALENESS,
