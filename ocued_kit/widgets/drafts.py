@@ -72,9 +72,10 @@ class KitchenDrafts(Drafts):
     level_type = kitchen.Level
     palette: ClassVar = [
         Tool("Floor", ".", FLOORS),
+        Tool("Counter", text.OGC[codes.COUNTER], [(sprites.furniture, codes.COUNTER, 0, 0, 0)]),
         *(
-            Tool(name.capitalize(), text.OGC[cell], [(sprites.furniture, cell, 0, 0, 0)], cell > 1)
-            for cell, name in ({codes.COUNTER: "counter"} | codes.STATIONS).items()
+            Tool(name.capitalize(), text.OGC[cell], [(sprites.furniture, cell, 0, 0, 0)], True)
+            for cell, name in codes.STATIONS.items()
         ),
         *(
             Tool(f"Chef {seat}", letter, [(sprites.chef, seat, codes.DOWN, 0)], True, True, True)

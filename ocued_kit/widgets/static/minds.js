@@ -6,19 +6,16 @@ import { h } from "./dom.js";
 // Each function here gives an element, and `show(step)` to bring it up to date.
 export async function mind(seat, index, actions) {
   const parts = [choices(seat, actions)];
-  const element = h("section", { class: "ok-mind" }, h("strong", {}, seat.title), parts[0].element);
-  element.style.setProperty("--ok-seat", SEAT_COLOURS[index]);
   if (seat.values) parts.push(valueChart(seat.values, SEAT_COLOURS[index]));
-  element.append(...parts.slice(1).map((part) => part.element));
-
   const panels = await Promise.all((seat.panels ?? []).map(panel));
-  const view = h(
-    "section",
-    { class: "ok-mind" },
-    h("strong", {}, seat.title),
-    h("div", { class: "ok-panels" }, ...panels.map((part) => part.element)),
-  );
-  view.style.cssText = element.style.cssText;
+
+  function section(...children) {
+    const made = h("section", { class: "ok-mind" }, h("strong", {}, seat.title), ...children);
+    made.style.setProperty("--ok-seat", SEAT_COLOURS[index]);
+    return made;
+  }
+  const element = section(...parts.map((part) => part.element));
+  const view = section(h("div", { class: "ok-panels" }, ...panels.map((part) => part.element)));
   const show = (step) => [...parts, ...panels].forEach((part) => part.show(step));
   return { element, view: panels.length ? view : null, show };
 }
