@@ -9,6 +9,7 @@ from ocued_kit.evaluation.watching import watch
 from ocued_kit.experiment.comparison import compare
 from ocued_kit.experiment.folder import Run, load_run
 from ocued_kit.experiment.training import train
+from ocued_kit.experiment.weights_and_biases import log_to_wandb
 from ocued_kit.models.policy import Policy, load_policy
 from ocued_kit.runners import Runner, RunnerState
 from ocued_kit.runners.runner import CURRICULA
@@ -35,6 +36,7 @@ __all__ = [
     "load_episode",
     "load_policy",
     "load_run",
+    "log_to_wandb",
     "register_curriculum",
     "register_env",
     "register_score",

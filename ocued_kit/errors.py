@@ -28,4 +28,4 @@ def about(subject: object) -> Iterator[None]:
     try:
         yield
     except KitError as error:
-        raise KitError(f"{subject}: {error}") from None
+        raise KitError(f"{subject}: {error}" if subject else error) from None

@@ -4,7 +4,7 @@ import pytest
 from helpers import ROOT, TINY
 
 from ocued_kit.experiment import plan
-from ocued_kit.experiment.config import override
+from ocued_kit.experiment.sources import override
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -53,7 +53,11 @@ class Match:
         first, second = resolve(policy, BASELINES, "policy"), resolve_partner(partner)
         policies = [who for who in (first, second) if isinstance(who, Policy)]
         env = (policies[0].env if policies else EnvSettings().build()).for_evaluation()
-        named = named_levels(env, "test" if levels is None else levels)
+        size = required_size(policies)
+        if levels is None:  # A view of a fixed size may have a test of that size.
+            sized = size and "test_{}x{}".format(*size)
+            levels = sized if sized in env.level_sets() else "test"
+        named = named_levels(env, levels)
         marked = isinstance(first, Policy) and first.card.saw_test_levels
         return cls(
             env,
@@ -61,7 +65,7 @@ class Match:
             partner_for(env, second),
             "policy" if isinstance(partner, Policy) else str(partner),
             (first,) * env.agents if second == SELF else (first, second),
-            fitted(env, named, required_size(policies)),
+            fitted(env, named, size),
             {name for name, level in named.items() if marked and env.is_test_level(level)},
         )
 

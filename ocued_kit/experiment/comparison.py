@@ -19,6 +19,7 @@ RunOrFolder = Run | str | Path
 Runs = RunOrFolder | Sequence[RunOrFolder] | Mapping[str, RunOrFolder | Sequence[RunOrFolder]]
 NOT_A_DIFFERENCE = (
     "seed",
+    "devices",
     "fade_steps",
     "evaluate_every",
     "checkpoint_every",
@@ -90,7 +91,8 @@ def _loaded(runs: RunOrFolder | Sequence[RunOrFolder]) -> list[Run]:
     for run in listed:
         if isinstance(run, Run):
             loaded.append(run)
-        else:  # A run of several seeds keeps each in a folder of its own.
+        else:  # Seeds and sweeps keep each run in a folder of its own.
             folder = locate(run)
-            loaded += map(load_run, sorted(folder.glob("seed-*")) or [folder])
+            inside = [sorted(folder.glob(pattern)) for pattern in ("seed-*", "*=*/seed-*", "*=*")]
+            loaded += map(load_run, next(filter(None, inside), [folder]))
     return loaded

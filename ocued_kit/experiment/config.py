@@ -1,22 +1,20 @@
-"""A run's settings, and how a preset, a file and overrides combine into them."""
+"""A run's settings, and the file that records them."""
 
 import json
-import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from ocued_kit.envs.contract import EnvSettings
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.crossplay import MAX_SEED
-from ocued_kit.evaluation.partners import BASELINES, SELF
 from ocued_kit.files import read_text
 from ocued_kit.learning.advantages import RewardSettings
 from ocued_kit.learning.ppo import PPOSettings
-from ocued_kit.models.network import NetworkSettings
+from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.runners.accel import ACCELSettings
 from ocued_kit.runners.paired import TeacherSettings
 from ocued_kit.runners.plr import PLRSettings
@@ -25,10 +23,8 @@ from ocued_kit.runners.sfl import SFLSettings
 from ocued_kit.settings import Settings
 from ocued_kit.tensor_file import check_format
 
-PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
-RESERVED = (SELF, *BASELINES, "test", "validation")  # Names, even beside a file of that name.
 CURRICULUM_GROUPS = ("plr", "accel", "teacher", "sfl")
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 MAX_CONFIG_BYTES = 10_000_000
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
 
@@ -43,6 +39,7 @@ class Config(Settings):
     fade_steps: int | None = Field(None, ge=1)
     envs: int = Field(32, ge=1, le=65_536)
     rollout_steps: int = Field(400, ge=1)
+    devices: Annotated[int, Field(ge=1)] | Literal["all"] = 1
     levels: tuple[str, ...] = ()
     partner: str = "self"
     init: str | None = None
@@ -73,58 +70,22 @@ class RunRecord(Settings):
     def read(cls, path: Path) -> "RunRecord":
         """Read and check a `config.json`."""
         with about(path):
-            try:
-                record = json.loads(read_text(path, MAX_CONFIG_BYTES))
-            except json.JSONDecodeError as error:
-                raise KitError(f"The file is not valid JSON: {error}.") from None
-            version = record.get("format") if isinstance(record, dict) else None
-            check_format("run configuration", version, RUN_FORMAT)
-            return cls.checked(record)
+            return cls.parse(read_json(path))
+
+    @classmethod
+    def parse(cls, record: Any) -> "RunRecord":
+        """Check what a `config.json` holds. Settings that an older one lacks take defaults."""
+        version = record.get("format") if isinstance(record, dict) else None
+        check_format("run configuration", version, RUN_FORMAT)
+        return cls.checked(record)
 
 
-def read_settings(source: str | Path) -> dict[str, Any]:
-    """The settings of a preset, a TOML file or a run's `config.json`, by dotted key."""
-    path = PRESETS.get(str(source).lower(), Path(source).expanduser())
-    if not path.suffix and not path.is_file():
-        raise unknown("preset", str(source), PRESETS, "It is not a settings file either.")
-    if path.suffix.lower() == ".json":
-        return _beside(path, _to_repeat(RunRecord.read(path).config))
-    with about(path):
-        try:
-            values = dotted(tomllib.loads(read_text(path, MAX_CONFIG_BYTES)))
-        except tomllib.TOMLDecodeError as error:
-            raise KitError(f"The file is not valid TOML: {error}.") from None
-        if not values:
-            raise KitError("The file holds no settings.")
-        if path == PRESETS["quick"]:
-            return values
-        base = str(values.pop("preset", "quick"))
-        if base.lower() not in PRESETS:
-            raise unknown("preset", base, PRESETS)
-    return override(read_settings(base), _beside(path, values))
-
-
-def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` with `changes` laid over them. Another environment drops the old one's settings."""
-    if changes.get("env.name", values.get("env.name")) != values.get("env.name"):
-        values = {key: value for key, value in values.items() if not key.startswith("env.")}
-    # What `changes` set for all curricula beats what `values` set for one.
-    kept = {key: value for key, value in values.items() if _for_whom(key)[1] not in changes}
-    return {**kept, **changes}
-
-
-def for_curriculum(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` with the chosen curriculum's `curricula.NAME.*` in force, and the others' gone."""
-    chosen, general, special = values.get("curriculum", "dr"), {}, {}
-    for key, value in values.items():
-        curriculum, setting = _for_whom(key)
-        if curriculum is None:
-            general[setting] = value
-        elif curriculum == chosen:
-            special[setting] = value
-        else:
-            CURRICULA[curriculum]  # A misspelt name would otherwise pass unnoticed.
-    return general | special
+def read_json(path: Path) -> Any:
+    """What a JSON file holds."""
+    try:
+        return json.loads(read_text(path, MAX_CONFIG_BYTES))
+    except json.JSONDecodeError as error:
+        raise KitError(f"The file is not valid JSON: {error}.") from None
 
 
 def groups_of(curriculum: str) -> list[str]:
@@ -174,32 +135,3 @@ def _refuse_unused(config: Config, used: list[str]) -> None:
         values = getattr(config, group)
         if getattr(values, setting) != type(values).model_fields[setting].default:
             raise KitError(f"{key} does nothing under {name}, because {reason}.")
-
-
-def _for_whom(key: str) -> tuple[str | None, str]:
-    """The one curriculum that `key` is for, if any, and the setting itself."""
-    parts = key.split(".", 2)
-    return (parts[1], parts[2]) if parts[0] == "curricula" and len(parts) == 3 else (None, key)
-
-
-def _to_repeat(config: Config) -> dict[str, Any]:
-    """A stored run's settings. Those of its curriculum lapse if another is chosen."""
-    values = dotted(config.model_dump(exclude=set(CURRICULUM_GROUPS)))
-    if values["fade_steps"] == values["steps"]:
-        del values["fade_steps"]  # So that a longer repeat of the run fades for longer too.
-    own = config.model_dump(include=set(CURRICULUM_GROUPS), exclude_none=True)
-    return values | {f"curricula.{config.curriculum}.{k}": v for k, v in dotted(own).items()}
-
-
-def _beside(path: Path, values: dict[str, Any]) -> dict[str, Any]:
-    """Files that a settings file names are looked for next to it."""
-
-    def locate(name: Any) -> Any:
-        if isinstance(name, list | tuple):
-            return [locate(item) for item in name]
-        is_name = isinstance(name, str) and name and len(name.splitlines()) == 1
-        is_file = is_name and name.lower() not in RESERVED and (path.parent / name).exists()
-        return str(path.parent / name) if is_file else name
-
-    files = {key: locate(values[key]) for key in ("levels", "partner", "init") if key in values}
-    return values | files

@@ -26,7 +26,7 @@ CHECKPOINT_FORMAT = 1
 COUNTERS = ["round", "steps_learned", "steps_played"]
 SNAPSHOT_COLUMNS = {"round": int, "steps_learned": int, "level": str}
 # Settings that may differ when a run is taken up again.
-MAY_CHANGE = ("steps", "checkpoint_every", "keep_checkpoints")
+MAY_CHANGE = ("steps", "devices", "checkpoint_every", "keep_checkpoints")
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +105,16 @@ class History(NamedTuple):
 
 @dataclass(frozen=True)
 class RunFolder:
-    """A folder that this process alone is writing a run to."""
+    """A folder that this process alone is writing a run to, or that it follows another in."""
 
     path: Path
     config: Config
+    writes: bool = True
 
     def describe(self, plan: Plan) -> None:
         """Write what the run is. Until then, nothing in the folder has changed."""
+        if not self.writes:
+            return
         packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
         record = RunRecord(packages=packages, config=self.config, hashes=plan.hashes())
         write_atomically(self.path / CONFIG_FILE, record.model_dump_json(indent=2).encode() + b"\n")
@@ -120,6 +123,8 @@ class RunFolder:
 
     def save(self, state: RunnerState, history: History, policy: Policy) -> None:
         """The checkpoint goes last: whatever was written before a kill is then simply redone."""
+        if not self.writes:
+            return
         rows, snapshots = history
         write_atomically(self.path / LOG_FILE, log_frame(rows).to_csv(index=False).encode())
         if snapshots:
@@ -200,8 +205,11 @@ def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
 
 
 @contextmanager
-def claim(path: Path, plan: Plan, config: Config) -> Iterator[RunFolder]:
+def claim(path: Path, plan: Plan, config: Config, writes: bool) -> Iterator[RunFolder]:
     """Lock `path` for this run. The system frees the lock when the process ends, killed or not."""
+    if not writes:
+        yield RunFolder(path, config, writes=False)
+        return
     lock = filelock.FileLock(path / LOCK_FILE, timeout=0)
     try:
         path.mkdir(parents=True, exist_ok=True)

@@ -16,15 +16,9 @@ from ocued_kit.evaluation.partners import (
     resolve_partner,
     trained_player,
 )
-from ocued_kit.experiment.config import (
-    Config,
-    dotted,
-    for_curriculum,
-    groups_of,
-    override,
-    read_settings,
-    to_config,
-)
+from ocued_kit.experiment.config import Config, dotted, groups_of, to_config
+from ocued_kit.experiment.engine import mesh_for
+from ocued_kit.experiment.sources import combine, read_settings
 from ocued_kit.models.policy import Policy, PolicyCard
 from ocued_kit.runners.runner import CURRICULA, Runner
 from ocued_kit.runners.scores import SCORES
@@ -38,6 +32,7 @@ class Plan:
     policies: dict[str, Policy]  # By role: `init` and `partner`, where there are any.
     given_levels: Any
     card: PolicyCard
+    notes: list[str]  # For the user, on keys of the original's that go unused.
 
     def hashes(self) -> dict[str, str]:
         """What makes a run another run, although its settings are the same."""
@@ -56,7 +51,7 @@ class Plan:
     def runner(self, fade_steps: int) -> Runner:
         """The curriculum, set up."""
         config, env = self.config, self.config.env.build()
-        start = self.policies.get("init", Policy(self.card, None))
+        start = Policy(self.card, self.policies["init"].params if "init" in self.policies else None)
         return CURRICULA[config.curriculum](
             env=env,
             player=trained_player(env, start),
@@ -78,7 +73,7 @@ def policy_file(role: str) -> str:
 
 def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     """Lay `changes` over a preset or file, load what they name, and check that it all fits."""
-    values = for_curriculum(override(read_settings(source), changes))
+    values, notes = combine(read_settings(source), changes)
     levels, init = values.pop("levels", ()), values.pop("init", None)
     partner = resolve_partner(values.pop("partner", SELF))
     policies = {"partner": partner} if isinstance(partner, Policy) else {}
@@ -91,6 +86,8 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     config = to_config(values | {role: policy_file(role) for role in policies})
     env = config.env.build()
     _check_fit(config, env)
+    if "init" in policies:
+        trained_player(env, policies["init"])  # It may come from another environment.
 
     card = PolicyCard(
         env=config.env,
@@ -112,9 +109,8 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
             f"The partner's view is fixed at {size}. Set env.height and env.width to it."
         )
 
-    plan = Plan(
-        config, policies, given, card.model_copy(update={"saw_test_levels": saw_test_levels})
-    )
+    card = card.model_copy(update={"saw_test_levels": saw_test_levels})
+    plan = Plan(config, policies, given, card, notes)
     plan.runner(config.steps).check()  # A fault in the curriculum or the partner shows now.
     return plan
 
@@ -124,6 +120,7 @@ def _inherited(
 ) -> dict[str, Any]:
     """The view and the network come with the weights. Only those of `quick` give way to them."""
     inherited = dotted(start.card.model_dump(include={"view", "network"}, mode="json"))
+    del inherited["network.precision"]  # The same weights serve either.
     usual = read_settings("quick")
     chosen = {
         key: value for key, value in values.items() if key in changes or value != usual.get(key)
@@ -142,7 +139,8 @@ def _check_fit(config: Config, env: Environment) -> None:
             f"envs ({envs}) must be divisible by ppo.minibatches ({minibatches}), because a "
             f"minibatch holds whole envs. Try envs={envs + minibatches - envs % minibatches}."
         )
-    if env.time_limit % config.rollout_steps:
+    mesh_for(config)
+    if config.rollout_steps < env.time_limit and env.time_limit % config.rollout_steps:
         raise KitError(
             f"env.time_limit ({env.time_limit}) must be divisible by rollout_steps "
             f"({config.rollout_steps}), because a round plays whole episodes."

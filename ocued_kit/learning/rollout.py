@@ -10,6 +10,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Outcome, Player, Sight
 from ocued_kit.envs.stacks import take
+from ocued_kit.learning.parallel import only_if, spread
 
 
 class Seat(struct.PyTreeNode):
@@ -51,7 +52,8 @@ class Experience(struct.PyTreeNode):
     def of_envs(self, picked: Any) -> "Experience":
         """That of some envs, with its time axis whole so that memory can be replayed."""
         timed = jax.tree.map(lambda x: x[:, picked], self.replace(memory=None, agents=None))
-        return timed.replace(memory=take(self.memory, picked), agents=take(self.agents, picked))
+        memory, agents = spread(take((self.memory, self.agents), picked))
+        return spread(timed, axis=1).replace(memory=memory, agents=agents)
 
 
 class Rollout(struct.PyTreeNode):
@@ -90,7 +92,7 @@ class Rollout(struct.PyTreeNode):
 def prepare(levels: Any, seats: Sequence[Seat]) -> list[Any]:
     """Each seat's contexts. Seats with the same view share the work."""
     views = [seat.player.view for seat in seats]
-    prepared = {view: jax.vmap(view.prepare)(levels) for view in dict.fromkeys(views)}
+    prepared = {view: jax.vmap(view.prepare)(spread(levels)) for view in dict.fromkeys(views)}
     return [prepared[view] for view in views]
 
 
@@ -116,6 +118,7 @@ def rollout(
 
     def step(games: Games, tick: tuple[Array, Array]) -> tuple[Games, Rollout]:
         (step_key, reset_key, *seat_keys), is_last = tick
+        games = spread(games)
         sights, memories, decisions = [], [], []
         actions = jnp.zeros((count, env.agents), jnp.int32)
         for index, seat in enumerate(seats):
@@ -151,11 +154,13 @@ def rollout(
     return end, played.replace(levels=levels)
 
 
-def play(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Rollout:
-    """Play each level from the start for one time limit."""
+def play(
+    env: Environment, key: Array, levels: Any, seats: Sequence[Seat], steps: int | None = None
+) -> Rollout:
+    """Play each level from the start for `steps` steps, by default one time limit."""
     start_key, play_key = jax.random.split(key)
-    games = start(env, start_key, levels, seats)
-    return rollout(env, play_key, levels, prepare(levels, seats), seats, games, env.time_limit)[1]
+    games, steps = start(env, start_key, levels, seats), steps or env.time_limit
+    return rollout(env, play_key, levels, prepare(levels, seats), seats, games, steps)[1]
 
 
 def join(stretches: Rollout) -> Rollout:
@@ -206,7 +211,7 @@ def _bootstrap(
         decision = seat.player.act(jax.random.key(0), memory, sight)[1]
         return jnp.where(cut_short[:, None], decision.value, 0.0)
 
-    return jax.lax.cond(cut_short.any(), value, lambda: jnp.zeros(seat.agents.shape))
+    return only_if(cut_short.any(), value, jnp.zeros(seat.agents.shape))
 
 
 def _restart(env: Environment, key: Array, levels: Any, games: Games, done: Array) -> Games:
@@ -215,5 +220,5 @@ def _restart(env: Environment, key: Array, levels: Any, games: Games, done: Arra
         pick = jax.vmap(lambda ended, new, old: jnp.where(ended, new, old))
         return jax.tree.map(lambda new, old: pick(done, new, old), fresh, games.state)
 
-    state = jax.lax.cond(done.any(), reset_finished, lambda: games.state)
+    state = only_if(done.any(), reset_finished, games.state)
     return games.replace(state=state, first=done, score=jnp.where(done, 0.0, games.score))

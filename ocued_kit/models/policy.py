@@ -9,12 +9,13 @@ import jax
 from ocued_kit import tensor_file
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, EnvSettings
 from ocued_kit.errors import KitError, about
-from ocued_kit.models.network import ActorCritic, NetworkSettings
+from ocued_kit.models.network import ActorCritic
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
+from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings
 
 POLICY_FILE = "policy.safetensors"
-POLICY_FORMAT = 1
+POLICY_FORMAT = 2
 SHIPPED = {
     path.parent.name: path.parent for path in Path(__file__).parents[1].glob("shipped/*/*.json")
 }

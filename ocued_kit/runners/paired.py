@@ -1,7 +1,7 @@
 """A teacher who learns to design levels: PAIRED and its kin (Dennis et al., 2020)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,23 +9,21 @@ from jax import Array
 from pydantic import Field
 
 from ocued_kit.envs.stacks import join_stacks, take
-from ocued_kit.errors import KitError
+from ocued_kit.errors import KitError, about
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.ppo import Metrics, Student, learn_from_reward
 from ocued_kit.learning.rollout import Rollout
-from ocued_kit.models.network import ActorCritic, NetworkSettings, Width
+from ocued_kit.models.network import ActorCritic
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
+from ocued_kit.models.settings import Layers, NetworkSettings
 from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
-from ocued_kit.settings import Settings
 
 
-class TeacherSettings(Settings):
+class TeacherSettings(Layers):
     """The `teacher.*` settings. Its other PPO settings are the students'."""
 
     students: int = Field(3, ge=2, le=64)
     repeats: int = Field(2, ge=1)
-    hidden: tuple[Width, ...] = Field((128, 128), min_length=1, max_length=16)
-    memory: Literal["none", "gru", "lstm"] = "none"
     minibatches: int = Field(4, ge=1)
     learning_rate: float = Field(1e-3, gt=0)
     entropy: float = Field(0.05, ge=0)
@@ -79,8 +77,7 @@ class PAIRED(Runner):
     def init(self, key: Array) -> RunnerState:
         key, teacher_key, student_key = jax.random.split(key, 3)
         designer = self.env.designer()
-        layers = NetworkSettings(hidden=self.teacher.hidden, memory=self.teacher.memory)
-        network = ActorCritic(layers, designer.actions)
+        network = ActorCritic(self._teachers_layers, designer.actions)
         params = initial_params(teacher_key, network, observation_shape(designer, designer.view))
         teacher = Student.create(NetworkPlayer(designer.view, network, params))
         everyone = jax.lax.map(self.new_student, jax.random.split(student_key, self.students))
@@ -108,12 +105,19 @@ class PAIRED(Runner):
         self.env.require("designer", "A teacher designs the levels")
         if self.given_levels is not None:
             raise KitError("A teacher designs its own levels, so it cannot train on given ones.")
+        with about("The teacher"):
+            _ = self._teachers_layers
         repeats, minibatches = self.teacher.repeats, self.teacher.minibatches
         if self.envs % (repeats * minibatches):
             raise KitError(
                 f"envs ({self.envs}) must be divisible by teacher.repeats ({repeats}) times "
                 f"teacher.minibatches ({minibatches}), because a minibatch holds whole designs."
             )
+
+    @property
+    def _teachers_layers(self) -> NetworkSettings:
+        own = self.teacher.model_dump(include=set(Layers.model_fields))
+        return NetworkSettings.checked(own | {"precision": self.player.network.settings.precision})
 
     def _report_all(self, reports: Metrics, reward: Array, losses: Metrics) -> Metrics:
         """The protagonist's report, with the others' part in the round."""

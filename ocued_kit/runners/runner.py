@@ -14,6 +14,7 @@ from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.envs.stacks import count_of, take
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.advantages import RewardSettings, training_reward
+from ocued_kit.learning.parallel import only_if
 from ocued_kit.learning.ppo import (
     NO_LOSSES,
     Metrics,
@@ -86,7 +87,7 @@ class Runner(ABC):
 
     def play(self, key: Array, tasks: Any, seats: Sequence[Seat]) -> Rollout:
         """Whole episodes on a stack of levels, with no learning."""
-        return playing.play(self.env, key, tasks, seats)
+        return playing.play(self.env, key, tasks, seats, self.round_steps)
 
     def learn(self, key: Array, student: Student, rollout: Rollout) -> tuple[Student, Metrics]:
         """One PPO update on what `student` did in `rollout`."""
@@ -116,14 +117,14 @@ class Runner(ABC):
                 self.env, play_key, tasks, contexts, seats, games, self.rollout_steps
             )
             lesson = rollout.of_envs(slice(learn_from))
-            learned, metrics = jax.lax.cond(
-                learns, lambda: self.learn(learn_key, student, lesson), lambda: (student, NO_LOSSES)
+            learned, metrics = only_if(
+                learns, lambda: self.learn(learn_key, student, lesson), (student, NO_LOSSES)
             )
             return (learned, games), (rollout, metrics)
 
         start_key, key = jax.random.split(key)
         games = playing.start(self.env, start_key, tasks, seats)
-        keys = jax.random.split(key, self.env.time_limit // self.rollout_steps)
+        keys = jax.random.split(key, self.round_steps // self.rollout_steps)
         (student, _), (stretches, metrics) = jax.lax.scan(stretch, (student, games), keys)
         return student, playing.join(stretches), jax.tree.map(jnp.mean, metrics)
 
@@ -152,6 +153,11 @@ class Runner(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Raise a `KitError` if the settings cannot work together. Nothing has compiled yet."""
+
+    @property
+    def round_steps(self) -> int:
+        """How many steps each env plays in a round: a time limit, or a rollout if that is more."""
+        return max(self.env.time_limit, self.rollout_steps)
 
     @property
     def patience(self) -> int:

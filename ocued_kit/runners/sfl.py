@@ -12,6 +12,7 @@ from pydantic import Field
 from ocued_kit.envs.stacks import count_of, join_stacks, take
 from ocued_kit.errors import KitError
 from ocued_kit.learning import rollout as playing
+from ocued_kit.learning.parallel import only_if
 from ocued_kit.learning.ppo import Metrics, Student
 from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
 from ocued_kit.settings import Settings
@@ -49,10 +50,8 @@ class SFL(Runner):
     def update(self, state: RunnerState) -> tuple[RunnerState, Metrics]:
         key, search_key, pick_key, level_key, play_key = jax.random.split(state.key, 5)
         searches = state.extra.rounds % self.sfl.every == 0
-        shortlist = jax.lax.cond(
-            searches,
-            lambda: self.search(search_key, state.student, state.extra),
-            lambda: state.extra,
+        shortlist = only_if(
+            searches, lambda: self.search(search_key, state.student, state.extra), state.extra
         )
         picked = jax.random.choice(pick_key, self.sfl.keep, (self._from_shortlist,))
         fresh = self.new_levels(level_key, self.envs - len(picked))

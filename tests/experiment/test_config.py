@@ -5,8 +5,9 @@ from helpers import ROOT, TINY, same
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
-from ocued_kit.experiment.config import CURRICULUM_GROUPS, PRESETS, Config, dotted
+from ocued_kit.experiment.config import CURRICULUM_GROUPS, Config, dotted
 from ocued_kit.experiment.plan import make_plan
+from ocued_kit.experiment.presets import PRESETS
 
 # Another value for each setting that bears on the weights.
 CHANGES = {

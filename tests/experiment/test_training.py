@@ -16,7 +16,7 @@ from helpers import ROUND, TINY, contents, same, train
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import unstack
-from ocued_kit.experiment import training
+from ocued_kit.experiment import recorder
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners import DomainRandomisation
 
@@ -119,7 +119,7 @@ def test_a_process_that_is_killed_frees_its_folder_and_resumes_exactly(tmp_path)
 
 @pytest.mark.parametrize("in_notebook", [True, False])
 def test_an_interrupt_leaves_a_usable_run(in_notebook, tmp_path, monkeypatch):
-    row = training._row
+    row = recorder._row
 
     def interrupt_round_3(rows, *rest):
         if len(rows) == 2:
@@ -127,7 +127,7 @@ def test_an_interrupt_leaves_a_usable_run(in_notebook, tmp_path, monkeypatch):
         return row(rows, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "_row", interrupt_round_3)
+        patch.setattr(recorder, "_row", interrupt_round_3)
         patch.setitem(sys.modules, "ipykernel", None)
         if in_notebook:
             assert toy.train(tmp_path).policy.card.steps == 36

@@ -9,8 +9,9 @@ from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import stack
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.ppo import PPOSettings, ppo_loss
-from ocued_kit.models.network import ActorCritic, NetworkSettings
+from ocued_kit.models.network import ActorCritic
 from ocued_kit.models.player import NetworkPlayer, chosen, initial_params, observation_shape, sample
+from ocued_kit.models.settings import NetworkSettings
 
 CUES = jnp.array([0, 1, 1, 0, 1])
 

@@ -10,8 +10,9 @@ from helpers import KEY, same
 from safetensors.numpy import load_file
 
 import ocued_kit as ok
-from ocued_kit.experiment.config import CURRICULUM_GROUPS, PRESETS, Config
+from ocued_kit.experiment.config import CURRICULUM_GROUPS, Config
 from ocued_kit.experiment.plan import make_plan
+from ocued_kit.experiment.presets import PRESETS
 
 each_curriculum = pytest.mark.parametrize("curriculum", ladder.CURRICULA)
 STEPS = []

@@ -79,7 +79,8 @@ class Kitchen(Environment):
         return analysis.describe(level)
 
     def level_sets(self) -> Mapping[str, Mapping[str, Level]]:
-        return {"validation": named.validation_levels(), "test": named.test_levels()}
+        sets = {"validation": named.validation_levels(), "test": named.test_levels()}
+        return sets | ({"test_5x5": named.test_crops()} if self.generated_size() == (5, 5) else {})
 
     def read_level(self, source: str | Path) -> Level:
         return named.load_level(source)

@@ -34,6 +34,11 @@ def test_levels() -> dict[str, Level]:
     return dict(_stored("test_levels"))
 
 
+def test_crops() -> dict[str, Level]:
+    """The three test kitchens that fit 5 by 5, at that size."""
+    return {OGC_NAMES[name]: test_levels()[OGC_NAMES[name]].padded(5, 5) for name in CROPPED}
+
+
 def validation_levels() -> dict[str, Level]:
     """128 fixed, solvable, generated kitchens, for choosing settings and checkpoints."""
     return dict(_stored("validation_levels"))

@@ -56,7 +56,7 @@ class Maze(Environment):
     @partial(jax.jit, static_argnums=0)
     def observe(self, state: State) -> Array:
         """The cells ahead in MiniGrid's codes, as minimax gives them: uint8[1, 5, 5, 3]."""
-        return jnp.asarray(MINIGRID_CODES)[rules.in_sight(state)][None]
+        return _in_codes(state)[None]
 
     def random_level(self, key: Array) -> Level:
         return generators.random_level(key, self.walls)
@@ -105,3 +105,18 @@ class AheadView(View):
     def observe(self, context: Any, state: State, seat: Array) -> dict[str, Array]:
         cells = rules.in_sight(state)[..., None] == jnp.array([rules.WALL, rules.GOAL])
         return {"cells": cells, "facing": state.facing == jnp.arange(4)}
+
+
+@VIEWS.register("minigrid")
+class MiniGridView(View):
+    """The same cells as minimax's network gets them: MiniGrid's codes, divided by 10."""
+
+    env_name = "maze"
+    shows_clock = True  # It shows none, but minimax treats the time limit as a true end.
+
+    def observe(self, context: Any, state: State, seat: Array) -> dict[str, Array]:
+        return {"cells": _in_codes(state) / 10, "facing": state.facing == jnp.arange(4)}
+
+
+def _in_codes(state: State) -> Array:
+    return jnp.asarray(MINIGRID_CODES)[rules.in_sight(state)]

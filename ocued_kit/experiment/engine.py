@@ -1,0 +1,97 @@
+"""A curriculum, compiled for a run's seeds and devices. It keeps each seed's state."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from ocued_kit.envs.stacks import take
+from ocued_kit.errors import KitError
+from ocued_kit.experiment.config import Config
+from ocued_kit.learning.parallel import ENVS
+from ocued_kit.learning.ppo import Metrics
+from ocued_kit.runners.runner import Runner, RunnerState
+
+Round = tuple[RunnerState, Metrics]
+
+
+def mesh_for(config: Config) -> Mesh | None:
+    """The devices that share the run's envs, or None if one does it all."""
+    if config.devices == 1:
+        return None
+    found = jax.devices()
+    count = len(found) if config.devices == "all" else config.devices
+    if count > len(found) or (jax.process_count() > 1 and count < len(found)):
+        raise KitError(
+            f"devices is {count}, but JAX finds {len(found)} in {jax.process_count()} process(es). "
+            "Set devices=all. To try it on a CPU, set the variable JAX_NUM_CPU_DEVICES."
+        )
+    if config.envs % (config.ppo.minibatches * count):
+        raise KitError(
+            f"envs ({config.envs}) must be divisible by ppo.minibatches ({config.ppo.minibatches}) "
+            f"times devices ({count}), because each device takes an equal share of a minibatch."
+        )
+    return Mesh(np.array(found[:count]), (ENVS,)) if count > 1 else None
+
+
+def leads(mesh: Mesh | None) -> bool:
+    """Whether this process writes the run. Of several that share it, only the first does."""
+    return mesh is None or jax.process_index() == 0
+
+
+def batches_seeds() -> bool:
+    """A GPU has room for all seeds side by side. A CPU gains little, and rounds differently."""
+    return jax.default_backend() != "cpu"
+
+
+class Engine:
+    """Plays rounds for several seeds with one compiled program."""
+
+    def __init__(self, runner: Runner, states: Sequence[RunnerState], mesh: Mesh | None) -> None:
+        """Trace the update, so that a slip in a user's curriculum shows before any is run."""
+
+        def update(batch: list[RunnerState]) -> list[Round]:
+            if len(batch) == 1:
+                return [runner.update(batch[0])]
+            rounds = jax.vmap(runner.update)(jax.tree.map(lambda *seeds: jnp.stack(seeds), *batch))
+            return [take(rounds, seed) for seed in range(len(batch))]
+
+        self._mesh, self._states, self._update = mesh, list(states), jax.jit(update)
+        if mesh:  # Every device holds the whole state. Only the envs are shared out.
+            _check_agreement(states)
+            everywhere = NamedSharding(mesh, PartitionSpec())
+            self._states = jax.jit(lambda x: x, out_shardings=everywhere)(jax.device_get(states))
+            self._update = jax.jit(update, out_shardings=everywhere)
+        self._width = len(states) if batches_seeds() else 1
+        with self._on_devices():
+            self._update.trace(self._states[: self._width])
+
+    def advance(self, seeds: Sequence[int]) -> list[Round]:
+        """The next round of these seeds, which go by their place in `states`."""
+        rounds: dict[int, Round] = {}
+        with self._on_devices():
+            for first in dict.fromkeys(seed - seed % self._width for seed in seeds):
+                played = self._update(self._states[first : first + self._width])
+                rounds.update(enumerate(played, first))
+        for seed in seeds:
+            self._states[seed] = rounds[seed][0]
+        asked = [rounds[seed] for seed in seeds]
+        return jax.tree.map(lambda x: x.addressable_data(0), asked) if self._mesh else asked
+
+    def _on_devices(self) -> AbstractContextManager[Any]:
+        return jax.set_mesh(self._mesh) if self._mesh else nullcontext()
+
+
+def _check_agreement(states: Sequence[RunnerState]) -> None:
+    """Every process waits here for the others, so none reads a folder that is being written."""
+    keys = np.array([jax.random.key_data(state.key) for state in states])
+    if (multihost_utils.process_allgather(keys) != keys).any():
+        raise KitError(
+            "The processes are at different points of the run. They all need the same command, "
+            "and to resume they must all see the same folder."
+        )

@@ -1,0 +1,286 @@
+"""The run configurations of OGC and minimax, in our settings. docs/paper.md has the same map."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ocued_kit.errors import KitError
+
+# Their key, and ours for the same value.
+RENAMED = {
+    "n_devices": "devices",
+    "lr": "ppo.learning_rate",
+    "max_grad_norm": "ppo.max_grad_norm",
+    "discount": "ppo.discount",
+    "student_gae_lambda": "ppo.gae_lambda",
+    "student_entropy_coef": "ppo.entropy",
+    "student_value_loss_coef": "ppo.value_weight",
+    "student_ppo_n_epochs": "ppo.epochs",
+    "student_ppo_n_minibatches": "ppo.minibatches",
+    "student_ppo_clip_eps": "ppo.clip",
+    "student_ppo_clip_value_loss": "ppo.clip_value",
+    "student_recurrent_arch": "network.memory",
+    "student_recurrent_hidden_dim": "network.memory_size",
+    "student_s5_n_layers": "network.s5_layers",
+    "student_s5_n_blocks": "network.s5_blocks",
+    "student_s5_layernorm_pos": "network.s5_norm",
+    "student_soft_moe_num_experts": "network.experts",
+    "student_soft_moe_num_slots": "network.slots",
+    "student_agent_kind": "network.critic",
+    "overcooked_height": "env.height",
+    "overcooked_width": "env.width",
+    "overcooked_max_steps": "env.time_limit",
+    "maze_max_episode_steps": "env.time_limit",
+}
+RENAMED_FOR_PLR = {
+    "plr_buffer_size": "plr.buffer_size",
+    "plr_staleness_coef": "plr.staleness",
+    "plr_temp": "plr.temperature",
+    "plr_use_score_ranks": "plr.by_rank",
+    "plr_min_fill_ratio": "plr.min_fill",
+}
+RENAMED_FOR_TEACHER = {
+    "teacher_lr": "teacher.learning_rate",
+    "teacher_discount": "teacher.discount",
+    "teacher_gae_lambda": "teacher.gae_lambda",
+    "teacher_entropy_coef": "teacher.entropy",
+    "teacher_ppo_n_minibatches": "teacher.minibatches",
+    "teacher_recurrent_arch": "teacher.memory",
+    "teacher_recurrent_hidden_dim": "teacher.memory_size",
+    "teacher_scalar_embed_dim": "teacher.embedding",
+}
+BOOLEANS = {"True": True, "False": False}  # Their files may hold either form.
+SCORES = {
+    "max_mc": "max-mc",
+    "l1_value_loss": "absolute-advantage",
+    "positive_value_loss": "positive-advantage",
+    "return": "return",
+    "neg_return": "negative-return",
+    "value_disagreement": "disagreement",
+}
+TEACHERS = {
+    "relative_regret": "paired",
+    "population_regret": "population-paired",
+    "neg_return": "minimax",
+}
+# Keys for which the kit has just one behaviour, and the value that means it.
+FIXED = {
+    "agent_rl_algo": "ppo",
+    "adam_eps": 1e-5,
+    "lr_anneal_steps": 0,
+    "teacher_lr_anneal_steps": 0,
+    "student_critic_model_name": "default_student_critic_cnn",
+    "teacher_model_name": "default_teacher_cnn",
+    "student_s5_activation": "half_glu1",
+    "plr_force_unique": True,
+    "overcooked_random_reset": False,
+    "overcooked_ued_n_walls": 15,
+    "overcooked_ued_noise_dim": 50,
+    "overcooked_ued_fixed_n_wall_steps": False,
+    "overcooked_ued_first_wall_pos_sets_budget": True,
+    "maze_height": 13,
+    "maze_width": 13,
+    "maze_see_agent": False,
+    "maze_obs_agent_pos": False,
+    "maze_normalize_obs": True,
+    "maze_test_see_agent": False,
+    "maze_test_normalize_obs": True,
+    "maze_ued_noise_dim": 50,
+    "maze_ued_replace_wall_pos": True,
+    "maze_ued_fixed_n_wall_steps": True,
+    "maze_ued_first_wall_pos_sets_budget": False,
+    "maze_ued_set_agent_dir": False,
+}
+# What is said of a key that the translation did not read. Any other such key is refused.
+UNUSED = {
+    "the kit logs, resumes and compiles in its own way": (
+        r"verbose|render|xpid|log_\w+|wandb_\w+|track_env_metrics|from_last_checkpoint"
+        r"|archive_init_checkpoint|\w*n_unroll_\w+"
+    ),
+    "the logs cover every test level; use `ocued evaluate` for others": r"test_\w+",
+    "our teachers see flags, and illegal cells are masked": (
+        r"overcooked_ued_replace_wall_pos|maze_ued_normalize_obs"
+    ),
+    "the original ignores them in such a run too": (
+        r"\w+_n_conv_(layers|filters)|student_(n_scalar_embeddings|scalar_embed_dim)"
+        r"|teacher_(hidden_dim|n_hidden_layers)|overcooked_\w*normalize_obs"
+        r"|(overcooked|maze)_(n_walls|replace_wall_pos|sample_n_walls)"
+        r"|plr_(replay_prob|n_mutations|mutation_criterion|mutation_subsample_size)"
+    ),
+}
+
+
+class Flags:
+    """The original's keys and values. Whatever is not read stays in `unread`."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        given = {key: value for key, value in values.items() if value is not None}
+        self.unread = {key: BOOLEANS.get(str(value), value) for key, value in given.items()}
+        self.refused: list[str] = []
+
+    def get(self, key: str, default: Any) -> Any:
+        """A value of the same type as `default`."""
+        value = self.unread.pop(key, default)
+        if type(default) is int and isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if type(value) is not type(default):
+            raise KitError(f"{key} cannot be {value!r}. It takes a value such as {default!r}.")
+        return value
+
+    def choice(self, key: str, default: Any, meanings: Mapping[Any, Any]) -> Any:
+        """What the value means, out of those that the kit can honour."""
+        value = self.get(key, default)
+        if value not in meanings:
+            self.refused.append(f"{key}={value!r} (only {' or '.join(map(repr, meanings))})")
+        return meanings.get(value, meanings[default])
+
+    def fixed(self, **values: Any) -> None:
+        """Refuse any other values than these."""
+        for key, only in values.items():
+            if (value := self.unread.pop(key, only)) != only:
+                self.refused.append(f"{key}={value!r} (only {only!r})")
+
+    def renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
+        """Our settings for those of `names` that are given."""
+        return {ours: self.unread.pop(key) for key, ours in names.items() if key in self.unread}
+
+
+def translate(values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Changes to the preset `paper`, and a sentence for each group of keys that goes unused."""
+    flags = Flags(values)
+    flags.fixed(**FIXED)
+    is_maze = flags.choice("env_name", "Overcooked", {"Overcooked": False, "Maze": True})
+    settings = (_maze if is_maze else _kitchen)(flags) | {"network.memory": "none"}
+    settings |= {"rollout_steps": flags.get("n_rollout_steps", 400)} | flags.renamed(RENAMED)
+    settings["network.value_heads"] = flags.get("value_ensemble_size", 1)
+
+    runner = flags.choice("train_runner", "dr", {"dr": _dr, "plr": _plr, "paired": _paired})
+    curriculum, own = runner(flags, is_maze, values)
+    settings |= _generator(flags, is_maze, designed=runner is _paired)
+    settings |= _schedule(flags, settings["rollout_steps"], own.get("teacher.repeats", 1))
+    settings |= {f"curricula.{curriculum}.{key}": value for key, value in own.items()}
+
+    notes = []
+    for reason, pattern in UNUSED.items():
+        if keys := [key for key in flags.unread if re.fullmatch(pattern, key)]:
+            notes.append(f"Not used, because {reason}: {', '.join(keys)}.")
+            flags.unread = {key: value for key, value in flags.unread.items() if key not in keys}
+    if refused := flags.refused + [f"{key} (unknown in such a run)" for key in flags.unread]:
+        raise KitError(f"The kit cannot honour {'; '.join(refused)}.")
+    return settings | {"curriculum": curriculum}, notes
+
+
+def _layers(flags: Flags, who: str, width: int, count: int) -> list[int]:
+    count = flags.choice(f"{who}_n_hidden_layers", count, {n: n for n in range(17)})
+    return [flags.get(f"{who}_hidden_dim", width)] * count
+
+
+def _kitchen(flags: Flags) -> dict[str, Any]:
+    flags.fixed(is_multi_agent=True, student_model_name="default_student_actor_cnn")
+    settings: dict[str, Any] = {
+        "network.encoder": "softmoe" if flags.get("student_is_soft_moe", False) else "cnn",
+        "network.hidden": _layers(flags, "student", 64, 3),
+    }
+    if layout := flags.get("overcooked_fix_to_single_layout", ""):
+        settings["levels"] = [re.sub(r"_\d+_\d+$", "", layout)]
+    return settings
+
+
+def _maze(flags: Flags) -> dict[str, Any]:
+    flags.fixed(is_multi_agent=False, student_model_name="default_student_cnn")
+    flags.fixed(student_n_scalar_embeddings=4)
+    return {
+        "env.name": "maze",
+        "view": "minigrid",
+        "network.filters": [flags.get("student_n_conv_filters", 16)],
+        "network.padding": "valid",
+        "network.embedding": flags.get("student_scalar_embed_dim", 5),
+        "network.hidden": [],
+        "network.layer_norm": False,
+        "network.head": _layers(flags, "student", 32, 1),
+        "network.critic": "ippo",
+        "network.shared_trunk": True,
+    }
+
+
+def _generator(flags: Flags, is_maze: bool, designed: bool) -> dict[str, Any]:
+    if designed:
+        return {"env.walls": flags.get("maze_ued_n_walls", 60)} if is_maze else {}
+    if is_maze:
+        flags.fixed(maze_replace_wall_pos=True, maze_sample_n_walls=False)
+        return {"env.walls": flags.get("maze_n_walls", 60)}
+    flags.fixed(overcooked_n_walls=15, overcooked_sample_n_walls=True)
+    return {}
+
+
+def _schedule(flags: Flags, rollout_steps: int, repeats: int) -> dict[str, Any]:
+    """The original counts updates, and we count steps."""
+    envs = flags.get("n_parallel", 32) * repeats
+    update, updates = envs * rollout_steps, flags.get("n_total_updates", 30_000)
+    archive = flags.get("archive_interval", 0)
+    saves = math.gcd(flags.get("checkpoint_interval", 1000), archive) or updates
+    settings = {
+        "envs": envs,
+        "steps": updates * update,
+        "evaluate_every": flags.get("test_interval", 100) * update,
+        "checkpoint_every": saves * update,
+        "snapshot_every": saves * update,
+    }
+    if archive and saves:
+        settings["keep_checkpoints"] = updates // saves + 2
+    if "n_shaped_reward_steps" in flags.unread:
+        fade = flags.get("n_shaped_reward_steps", 0)
+    else:
+        fade = flags.get("n_shaped_reward_updates", updates) * update
+    if fade != settings["steps"]:
+        settings |= {"fade_steps": fade} if fade else {"reward.shaping_start": 0}
+    return settings
+
+
+Curriculum = tuple[str, dict[str, Any]]  # Its name and its own settings.
+
+
+def _dr(flags: Flags, is_maze: bool, values: Mapping[str, Any]) -> Curriculum:
+    flags.fixed(n_students=1, n_eval=1)
+    return "dr", {}
+
+
+def _plr(flags: Flags, is_maze: bool, values: Mapping[str, Any]) -> Curriculum:
+    flags.fixed(n_students=1, n_eval=1)
+    own = {"plr.score": flags.choice("ued_score", "max_mc", SCORES)}
+    own |= flags.renamed(RENAMED_FOR_PLR)
+    edits = flags.choice("plr_mutation_fn", "", {"": False, "default": True})
+    if edits:
+        criteria = {"batch": "all", "easy": "easiest", "hard": "hardest"}
+        own["accel.parents"] = flags.choice("plr_mutation_criterion", "batch", criteria)
+        own |= flags.renamed({"plr_n_mutations": "accel.edits"})
+        if own["accel.parents"] != "all":
+            own |= flags.renamed({"plr_mutation_subsample_size": "accel.parent_count"})
+    if flags.get("plr_use_parallel_eval", False):
+        flags.fixed(plr_use_robust_plr=True)
+        return "parallel-accel" if edits else "parallel-plr", own
+    own |= flags.renamed({"plr_replay_prob": "plr.replay_chance"})
+    if edits:
+        flags.fixed(plr_use_robust_plr=True)
+        return "accel", own
+    return "robust-plr" if flags.get("plr_use_robust_plr", False) else "plr", own
+
+
+def _paired(flags: Flags, is_maze: bool, values: Mapping[str, Any]) -> Curriculum:
+    curriculum = flags.choice("ued_score", "relative_regret", TEACHERS)
+    own = {"teacher.repeats": flags.get("n_eval", 1), "teacher.memory": "none"}
+    own |= {"teacher.learning_rate": values["lr"]} if values.get("lr") else {}
+    own |= flags.renamed(RENAMED_FOR_TEACHER)
+    if curriculum == "population-paired":
+        own["teacher.students"] = flags.get("n_students", 2)
+    else:
+        flags.fixed(n_students=2 if curriculum == "paired" else 1)
+    # The teacher shares these with the students.
+    shared = {"ppo_n_epochs": 8, "ppo_clip_eps": 0.2, "ppo_clip_value_loss": True}
+    for key, usual in (shared | {"value_loss_coef": 0.5}).items():
+        flags.fixed(**{f"teacher_{key}": values.get(f"student_{key}", usual)})
+    if is_maze:
+        own["teacher.filters"] = [flags.get("teacher_n_conv_filters", 128)]
+        own["teacher.head"] = _layers(flags, "teacher", 32, 1)
+    return curriculum, own

@@ -1,0 +1,145 @@
+"""Where settings come from, and how a preset, a file and a user's changes combine."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ocued_kit.errors import KitError, about, unknown
+from ocued_kit.evaluation.partners import BASELINES, SELF
+from ocued_kit.experiment import original
+from ocued_kit.experiment.config import (
+    CURRICULUM_GROUPS,
+    MAX_CONFIG_BYTES,
+    Config,
+    RunRecord,
+    dotted,
+    read_json,
+)
+from ocued_kit.experiment.presets import PAPER_RUNS, PRESETS
+from ocued_kit.files import read_text
+from ocued_kit.runners.runner import CURRICULA
+
+RESERVED = (SELF, *BASELINES, "test", "validation")  # Names, even beside a file of that name.
+SWEEP, ORIGINAL = "sweep.", "original."  # Begin a key that takes a list, and one of the original's.
+
+
+def read_settings(source: str | Path) -> dict[str, Any]:
+    """The settings of a preset, a TOML file or a JSON file, by dotted key."""
+    name = str(source).lower()
+    if name in PAPER_RUNS:
+        return read_settings("paper") | PAPER_RUNS[name]
+    path = PRESETS.get(name, Path(source).expanduser())
+    if not path.suffix and not path.is_file():
+        known = [*PRESETS, *PAPER_RUNS]
+        raise unknown("preset", str(source), known, "It is not a settings file either.")
+    with about(path):
+        if path.suffix.lower() == ".json":
+            return _from_json(path)
+        try:
+            values = _one_by_one(dotted(tomllib.loads(read_text(path, MAX_CONFIG_BYTES))))
+        except tomllib.TOMLDecodeError as error:
+            raise KitError(f"The file is not valid TOML: {error}.") from None
+        if not values:
+            raise KitError("The file holds no settings.")
+        if name in PRESETS and "preset" not in values:
+            return values
+        base = str(values.pop("preset", "quick"))
+        if base.lower() not in PRESETS | PAPER_RUNS:
+            raise unknown("preset", base, PRESETS | PAPER_RUNS)
+    return override(read_settings(base), _beside(path, values))
+
+
+def combine(
+    values: Mapping[str, Any], changes: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The settings of one run, and sentences on any of the original's keys that go unused."""
+    notes: list[str] = []
+    if under(ORIGINAL, values):
+        translated, notes = original.translate(under(ORIGINAL, {**values, **changes}))
+        values = override(read_settings("paper"), translated | {"seed": values.get("seed", 1)})
+        changes = {key: value for key, value in changes.items() if not key.startswith(ORIGINAL)}
+    combined = override(values, changes)
+    return _for_curriculum({k: v for k, v in combined.items() if not k.startswith(SWEEP)}), notes
+
+
+def under(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `values` whose keys begin with `prefix`, without it."""
+    return {key[len(prefix) :]: value for key, value in values.items() if key.startswith(prefix)}
+
+
+def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` with `changes` laid over them. Another environment drops the old one's settings."""
+    if changes.get("env.name", values.get("env.name")) != values.get("env.name"):
+        values = {key: value for key, value in values.items() if not key.startswith("env.")}
+    # What `changes` set for all curricula beats what `values` set for one, or swept.
+    kept = {k: v for k, v in values.items() if _for_whom(k.removeprefix(SWEEP))[1] not in changes}
+    return {**kept, **changes}
+
+
+def _for_curriculum(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` with the chosen curriculum's `curricula.NAME.*` in force, and the others' gone."""
+    chosen, general, special = values.get("curriculum", "dr"), {}, {}
+    for key, value in values.items():
+        curriculum, setting = _for_whom(key)
+        if curriculum is None:
+            general[setting] = value
+        elif curriculum == chosen:
+            special[setting] = value
+        else:
+            CURRICULA[curriculum]  # A misspelt name would otherwise pass unnoticed.
+    return general | special
+
+
+def _for_whom(key: str) -> tuple[str | None, str]:
+    """The one curriculum that `key` is for, if any, and the setting itself."""
+    parts = key.split(".", 2)
+    return (parts[1], parts[2]) if parts[0] == "curricula" and len(parts) == 3 else (None, key)
+
+
+def _one_by_one(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A table such as `curricula."plr, accel"` as one for each curriculum."""
+    spelled_out = {}
+    for key, value in values.items():
+        names, setting = _for_whom(key)
+        keys = [f"curricula.{n.strip()}.{setting}" for n in names.split(",")] if names else [key]
+        spelled_out |= dict.fromkeys(keys, value)
+    return spelled_out
+
+
+def _from_json(path: Path) -> dict[str, Any]:
+    """A run's `config.json`, or a file of the original's, where each key has a list of values."""
+    record = read_json(path)
+    if not (isinstance(record, dict) and "args" in record):
+        return _beside(path, _to_repeat(RunRecord.parse(record).config))
+    if list(record) != ["args"] or not isinstance(record["args"], dict) or not record["args"]:
+        raise KitError('A configuration of the original\'s holds {"args": {KEY: [VALUES]}} alone.')
+    values: dict[str, Any] = {f"{ORIGINAL}env_name": None}
+    for key, options in dotted(record["args"]).items():
+        options = options if isinstance(options, list) else [options]
+        name = key if key == "seed" else ORIGINAL + key
+        values |= {name: options[0]} if len(options) == 1 else {SWEEP + name: options}
+    return values
+
+
+def _to_repeat(config: Config) -> dict[str, Any]:
+    """A stored run's settings. Those of its curriculum lapse if another is chosen."""
+    values = dotted(config.model_dump(exclude=set(CURRICULUM_GROUPS)))
+    if values["fade_steps"] == values["steps"]:
+        del values["fade_steps"]  # So that a longer repeat of the run fades for longer too.
+    own = config.model_dump(include=set(CURRICULUM_GROUPS), exclude_none=True)
+    return values | {f"curricula.{config.curriculum}.{k}": v for k, v in dotted(own).items()}
+
+
+def _beside(path: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """Files that a settings file names are looked for next to it."""
+
+    def locate(name: Any) -> Any:
+        if isinstance(name, list | tuple):
+            return [locate(item) for item in name]
+        is_name = isinstance(name, str) and name and len(name.splitlines()) == 1
+        is_file = is_name and name.lower() not in RESERVED and (path.parent / name).exists()
+        return str(path.parent / name) if is_file else name
+
+    keys = [key for key in values if key.removeprefix(SWEEP) in ("levels", "partner", "init")]
+    return values | {key: locate(values[key]) for key in keys}

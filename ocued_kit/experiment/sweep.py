@@ -1,0 +1,77 @@
+"""From one request to all the runs that it asks for: each mix of swept values, with each seed."""
+
+import math
+import re
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ocued_kit.errors import KitError, about
+from ocued_kit.experiment.config import Config
+from ocued_kit.experiment.folder import check_free
+from ocued_kit.experiment.plan import Plan, make_plan
+from ocued_kit.experiment.sources import ORIGINAL, SWEEP, override, read_settings, under
+
+MAX_RUNS = 1000
+
+
+class Group(NamedTuple):
+    """Runs that differ only in their seed, and so train together."""
+
+    name: str  # Of its folder; empty if only seeds are swept.
+    plan: Plan
+    jobs: list[tuple[Config, Path | None]]  # Each seed's config and folder.
+
+
+def swept(source: str | Path, changes: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The values of each setting that the file or the changes sweep."""
+    grid = under(SWEEP, override(read_settings(source), changes))
+    for key, options in grid.items():
+        if key in changes:
+            raise KitError(f"{key} is both set and swept. Give one value or a list, not both.")
+        if not isinstance(options, list | tuple | range) or not options:
+            raise KitError(f"A sweep needs a list of values for {key}, not {options!r}.")
+    if (count := math.prod(map(len, grid.values()))) > MAX_RUNS:
+        raise KitError(f"A sweep may have {MAX_RUNS:,} runs at most, and this one has {count:,}.")
+    return {key: list(options) for key, options in grid.items()}
+
+
+def groups(
+    source: str | Path, changes: Mapping[str, Any], grid: Mapping[str, list[Any]], out: Path | None
+) -> list[Group]:
+    """Every run is checked, and so is its folder, before the first one trains."""
+    axes = [
+        [(_label(key, value, number), {key: value}) for number, value in enumerate(options, 1)]
+        for key, options in grid.items()
+        if key != "seed"
+    ]
+    made: dict[str, Group] = {}
+    for mix in product(*axes):
+        name = ",".join(label for label, _ in mix)
+        with about(name):
+            plan = make_plan(source, {**changes, **{k: v for _, x in mix for k, v in x.items()}})
+        identity = f"{plan.config} {plan.hashes()}"
+        if identity in made:
+            raise KitError(f"The sweep's runs {made[identity].name} and {name} would be the same.")
+        made[identity] = Group(name, plan, _jobs(plan, out and out / name, grid.get("seed")))
+    return list(made.values())
+
+
+def _label(key: str, value: Any, number: int) -> str:
+    """Part of a folder's name. A value that would not make a plain one goes by its place."""
+    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    plain = text if re.fullmatch(r"[\w.+-]{1,40}", text) else f"#{number}"
+    return f"{key.removeprefix(ORIGINAL)}={plain}"
+
+
+def _jobs(
+    plan: Plan, out: Path | None, seeds: list[Any] | None
+) -> list[tuple[Config, Path | None]]:
+    jobs = [(plan.config, out)]
+    if seeds is not None:
+        configs = [Config.checked(plan.config.model_dump() | {"seed": seed}) for seed in seeds]
+        if len({config.seed for config in configs}) < len(configs):
+            raise KitError(f"The seeds must be different numbers, not {seeds}.")
+        jobs = [(config, out and out / f"seed-{config.seed}") for config in configs]
+    return [(check_free(path, plan, config), path) for config, path in jobs]

@@ -1,0 +1,47 @@
+"""What lets one update, written for one seed on one device, run for many seeds or on many."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax import Array
+from jax.sharding import PartitionSpec
+
+from ocued_kit.envs.stacks import where
+
+ENVS = "envs"  # The axis of the device mesh.
+
+
+def spread(batch: Any, axis: int = 0) -> Any:
+    """Ask for this axis of every array to be shared out among the run's devices, if it has several.
+
+    No number changes. XLA works out from this where the rest of the computation goes.
+    """
+    devices = jax.sharding.get_abstract_mesh().shape.get(ENVS, 1)
+
+    def place(array: Array) -> Array:
+        if devices == 1 or array.shape[axis] % devices:
+            return array
+        return jax.lax.with_sharding_constraint(array, PartitionSpec(*[None] * axis, ENVS))
+
+    return jax.tree.map(place, batch)
+
+
+def only_if(flag: Array | bool, work: Callable[[], Any], otherwise: Any) -> Any:
+    """`work()` if `flag` is set, and else `otherwise`.
+
+    Under `vmap` a plain `cond` would always do the work. This skips it when no seed needs it.
+    """
+    if isinstance(flag, bool):
+        return work() if flag else otherwise
+    return jax.lax.cond(_in_any(flag), lambda: where(flag, work(), otherwise), lambda: otherwise)
+
+
+@jax.custom_batching.custom_vmap
+def _in_any(flag: Array) -> Array:
+    return flag
+
+
+@_in_any.def_vmap
+def _over_seeds(size: int, batched: Any, flags: Array) -> tuple[Array, bool]:
+    return _in_any(flags.any()), False

@@ -1,0 +1,93 @@
+"""A stack of ReLU convolutions, worked out in the way that suits the device.
+
+XLA's own convolution is the one for a GPU. On a CPU it is several times slower than a matrix
+product, so there we use the convolution theorem: go to frequencies, mix the channels at each
+frequency, and come back. On a small grid all three steps are plain matrix products.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+Layer = tuple[Array, Array]  # A kernel [side, side, channel, filter], and a bias [filter].
+CHUNK = 256  # Pictures at a time, so that a chunk stays in a CPU's cache.
+
+
+def convolve(pictures: Array, layers: Sequence[Layer], padding: str) -> Array:
+    """From [time, batch, height, width, channel] to [time, batch, height, width, filter]."""
+    return jax.lax.platform_dependent(
+        pictures,
+        layers,
+        cpu=partial(by_frequency, padding=padding),
+        default=partial(directly, padding=padding),
+    )
+
+
+def directly(pictures: Array, layers: Sequence[Layer], padding: str) -> Array:
+    """With XLA's convolution."""
+    x = pictures.swapaxes(0, 1).reshape(-1, *pictures.shape[2:])  # Keeps a sharded batch whole.
+    for kernel, bias in layers:
+        axes = ("NHWC", "HWIO", "NHWC")
+        x = x.astype(kernel.dtype)
+        x = jax.lax.conv_general_dilated(x, kernel, (1, 1), padding.upper(), None, None, axes)
+        x = jax.nn.relu(x + bias)
+    return x.reshape(-1, len(pictures), *x.shape[1:]).swapaxes(0, 1)
+
+
+def by_frequency(pictures: Array, layers: Sequence[Layer], padding: str) -> Array:
+    """The same numbers, from matrix products alone."""
+    time, batch, height, width, _ = pictures.shape
+    products = []
+    for kernel, bias in layers:
+        trim = len(kernel) // 2 * (padding == "valid")
+        there, turn, back = (
+            x.astype(kernel.dtype) for x in _fourier(height, width, len(kernel), trim)
+        )
+        mix = jnp.einsum("fabk,kio->faobi", turn, kernel.reshape(-1, *kernel.shape[2:]))
+        products.append((there, mix.reshape(len(mix), 2 * len(bias), -1), back, bias))
+        height, width = height - 2 * trim, width - 2 * trim
+
+    @jax.checkpoint  # Working a chunk out again costs no more than fetching it from memory.
+    def through(chunk: Array) -> Array:
+        count = len(chunk)
+        x = chunk.reshape(count, -1).T.astype(layers[0][0].dtype)  # [cell * channel, picture]
+        for there, mix, back, bias in products:
+            waves = there @ x.reshape(there.shape[1], -1)
+            waves = mix @ waves.reshape(len(mix), -1, count)
+            x = back @ waves.reshape(back.shape[1], -1)
+            x = jax.nn.relu(x.reshape(len(back), -1, count) + bias[:, None])
+        return x.reshape(-1, count).T
+
+    steps = max(n for n in range(1, max(CHUNK // batch, 1) + 1) if time % n == 0)
+    chunks = pictures.reshape(time // steps, steps * batch, -1)
+    return jax.lax.map(through, chunks).reshape(time, batch, height, width, -1)
+
+
+def _fourier(height: int, width: int, side: int, trim: int) -> tuple[np.ndarray, ...]:
+    """Real matrices for cells to frequencies, a kernel's effect on each, and the way back.
+
+    Their shapes are [frequency * 2, cell], [frequency, 2, 2, tap] and [cell, frequency * 2], where
+    2 is the real and the imaginary part. The way back leaves out `trim` cells on every side.
+    """
+    period = np.array([height + 1, width + 1])  # A blank row and column keep opposite edges apart.
+    frequency = np.indices(period).reshape(2, -1).T
+    mirror = np.ravel_multi_index((-frequency % period).T, period)
+    # A real picture's mirrored frequencies are conjugates, so one of each pair counts twice.
+    weight = 1 + np.sign(mirror - np.arange(len(mirror)))
+    frequency, weight = frequency[weight > 0], weight[weight > 0]
+
+    def waves(rows: int, columns: int, start: int) -> tuple[np.ndarray, np.ndarray]:
+        cells = np.indices((rows, columns)).reshape(2, -1) + start
+        angle = 2 * np.pi * (frequency / period) @ cells
+        return np.cos(angle), -np.sin(angle)
+
+    there = np.stack(waves(height, width, 0), 1)
+    cos, sin = waves(side, side, -(side // 2))
+    turn = np.stack([np.stack([cos, sin], 1), np.stack([-sin, cos], 1)], 1)
+    back = np.stack(waves(height - 2 * trim, width - 2 * trim, trim), 1)
+    back *= weight[:, None, None] / period.prod()
+    return there.reshape(2 * len(turn), -1), turn, back.reshape(2 * len(turn), -1).T
