@@ -1,12 +1,15 @@
 """The `ocued` command. It parses arguments, calls the library and prints."""
 
 import json
+import os
 import sys
 import tomllib
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
+import jax
 import pandas as pd
 import typer
 from typer import Argument, Option
@@ -14,8 +17,6 @@ from typer import Argument, Option
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.analysis import PASSABLE
-from ocued_kit.experiment import benchmark
-from ocued_kit.experiment.buffer_benchmark import buffer_times
 from ocued_kit.runners.runner import CURRICULA
 
 app = typer.Typer(
@@ -30,6 +31,10 @@ Levels = Annotated[
     list[str] | None,
     Option("--level", metavar="NAME_OR_FILE", help="A level, `test` or `validation`. Repeatable."),
 ]
+PRESETS = (
+    "quick, local, maze, gpu, paper, one of the paper's runs such as baseline_p_plr_s5, a TOML "
+    "file, a run's config.json, or a JSON configuration of the original's."
+)
 PARTNERS = "self, chef, random, stay, scripted, a run folder or a policy file."
 
 
@@ -37,15 +42,14 @@ PARTNERS = "self, chef, random, stay, scripted, a run folder or a policy file."
 def train(
     preset: Annotated[
         str,
-        Argument(
-            metavar="PRESET_OR_FILE", help="quick, local, maze, a TOML file or a config.json."
-        ),
+        Argument(metavar="PRESET_OR_FILE", help=PRESETS),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The run's folder.")],
     curriculum: Annotated[
         str | None, Option(metavar="NAME", help=f"{', '.join(sorted(CURRICULA))}.")
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Seeds all randomness.")] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Train N seeds together.")] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Steps to learn from.")] = None,
     levels: Levels = None,
     partner: Annotated[str | None, Option(metavar="WHO", help=PARTNERS)] = None,
@@ -53,20 +57,38 @@ def train(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")
     ] = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="A run for each value. Repeatable.")
+    ] = None,
+    wandb: Annotated[str | None, Option(metavar="PROJECT", help="Also log to W&B.")] = None,
+    coordinator: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Across hosts: where process 0 listens.")
+    ] = None,
+    processes: Annotated[int | None, Option(metavar="N", help="Across hosts: how many.")] = None,
+    process: Annotated[int | None, Option(metavar="N", help="Across hosts: which this is.")] = None,
 ) -> None:
     """Train a policy. The same command again resumes it, and more --steps extend it."""
-    run = ok.train(
-        preset,
-        out,
-        curriculum=curriculum,
-        seed=seed,
-        steps=steps,
-        levels=levels or None,
-        partner=partner,
-        init=init,
-        settings=dict(map(_setting, settings or [])),
-    )
-    print(f"{run.folder} holds a policy that has learned from {run.policy.card.steps:,} steps.")
+    changes = dict(map(_setting, settings or []))
+    if (coordinator, processes, process) != (None, None, None):
+        _join_processes(coordinator, processes, process)
+        changes = {"devices": "all"} | changes
+    with ok.log_to_wandb(wandb) if wandb else nullcontext() as callback:
+        runs = ok.train(
+            preset,
+            out,
+            curriculum=curriculum,
+            seed=seed,
+            seeds=seeds,
+            steps=steps,
+            levels=levels or None,
+            partner=partner,
+            init=init,
+            settings=changes,
+            sweep=dict(map(_sweep, sweep or [])),
+            callback=callback,
+        )
+    for run in runs if isinstance(runs, list) else [runs]:
+        print(f"{run.folder} holds a policy that has learned from {run.policy.card.steps:,} steps.")
 
 
 @app.command()
@@ -90,7 +112,7 @@ def evaluate(
         facts = {"partner": partner, "seen": bool(played["seen"].any()), "levels": by_level}
         print(json.dumps(overall | facts, indent=2))
     else:
-        print(_table(table.reset_index(), {"solved_rate": "{:.0%}".format}, "{:.2f}"))
+        print(_table(table.reset_index(), {"solved_rate": "{:.0%}".format}, "{:.2f}".format))
     if played["seen"].any():
         print("This policy trained on test levels: these show no generalisation.", file=sys.stderr)
     if gif:
@@ -122,41 +144,93 @@ def check(
 
 @app.command()
 def bench(
-    envs: Annotated[int, Option(metavar="N", help="Kitchens stepped at once.")] = 256,
-    buffer: Annotated[bool, Option("--buffer", help="Time the level buffer instead.")] = False,
+    envs: Annotated[
+        list[int] | None, Option(metavar="N", help="Envs stepped at once. Repeatable.")
+    ] = None,
+    maze: Annotated[bool, Option("--maze", help="Maze steps, beside jaxued.")] = False,
+    buffer: Annotated[bool, Option("--buffer", help="The level buffer, beside jaxued.")] = False,
+    update: Annotated[bool, Option("--update", help="An update at the paper's settings.")] = False,
+    training: Annotated[bool, Option("--training", help="The presets quick and local.")] = False,
+    scaling: Annotated[bool, Option("--scaling", help="Ten times the work.")] = False,
+    everything: Annotated[bool, Option("--all", help="All of it, in some minutes.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measure environment steps a second, beside JaxMARL if it is installed."""
-    table, peer = (buffer_times(), "jaxued") if buffer else (benchmark.step_rates(envs), "jaxmarl")
+    """Measure kitchen steps a second beside JaxMARL, or what the options name."""
+    from ocued_kit import benchmarks
+
+    jax.config.update("jax_enable_compilation_cache", False)  # Compiling is timed too.
+    asked = {"update": update, "maze": maze, "buffer": buffer, "training": training}
+    parts = [name for name, wanted in (asked | {"scaling": scaling}).items() if wanted]
+    counts = envs or ([32, 256, 4096] if everything else [256])
+    rows = []
+    if not as_json:
+        print(benchmarks.describe_machine())
+    for part in benchmarks.PARTS if everything else parts or ["kitchen"]:
+        table = benchmarks.PARTS[part](counts)
+        rows += json.loads(table.assign(benchmark=part).to_json(orient="records"))
+        if not as_json:
+            shares = {name: "{:.1%}".format for name in table if name.startswith("share")}
+            print(f"\n{part}\n{_table(table, shares, _short)}", flush=True)
     if as_json:
-        print(table.to_json(orient="records", indent=2))
-    else:
-        print(benchmark.describe_machine())
-        formats = {"times_jaxmarl": "{:.1f}", "milliseconds": "{:,.1f}", "share_of_round": "{:.1%}"}
-        print(_table(table, {name: text.format for name, text in formats.items()}, "{:,.0f}"))
-    if not find_spec(peer):
-        print(f"To measure {peer} too, install it: pip install {peer} six", file=sys.stderr)
+        print(json.dumps(rows, indent=2))
+    if missing := [peer for peer in ("jaxmarl", "jaxued") if not find_spec(peer)]:
+        print(f"To measure the peers too: pip install {' '.join(missing)} six", file=sys.stderr)
+
+
+def _short(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
+def _split(text: str, form: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ok.KitError(f"{form}, not {text!r}.")
+    return key, value
+
+
+def _value(text: str) -> Any:
+    """It is read as TOML, where text needs no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    """`KEY=VALUE`. The value is read as TOML, where text needs no quotes."""
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise ok.KitError(f"--set needs KEY=VALUE, such as ppo.epochs=4, not {text!r}.")
+    key, value = _split(text, "--set needs KEY=VALUE, such as ppo.epochs=4")
+    return key, _value(value)
+
+
+def _sweep(text: str) -> tuple[str, list[Any]]:
+    key, values = _split(text, "--sweep needs KEY=VALUE,VALUE, such as ppo.epochs=1,4")
+    listed = _value(f"[{values}]")
+    return key, listed if isinstance(listed, list) else [*map(_value, values.split(","))]
+
+
+def _join_processes(coordinator: str | None, processes: int | None, process: int | None) -> None:
+    """Wait until every process of a run that spans several has started."""
+    if not coordinator or processes is None or process not in range(processes):
+        raise ok.KitError(
+            "Give --coordinator HOST:PORT, --processes N and --process (0 to N - 1) together."
+        )
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key, value.strip()
+        jax.distributed.initialize(
+            coordinator, processes, process, coordinator_bind_address=coordinator
+        )
+    except (RuntimeError, ValueError) as error:
+        raise ok.KitError(f"The processes could not meet at {coordinator}: {error}") from None
 
 
-def _table(frame: pd.DataFrame, formatters: dict[str, Any], floats: str) -> str:
-    return frame.to_string(
-        index=False, formatters=formatters, float_format=floats.format, na_rep="-"
-    )
+def _table(frame: pd.DataFrame, formatters: dict[str, Any], floats: Any) -> str:
+    return frame.to_string(index=False, formatters=formatters, float_format=floats, na_rep="-")
 
 
 def main() -> None:
     """Run the command. A user's mistake ends it with one message."""
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+        jax.config.update("jax_compilation_cache_dir", str(home / "ocued-kit"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     try:
         app()
     except (ok.KitError, OSError) as error:

@@ -38,6 +38,8 @@ def explain(error: ValidationError, keys: list[str], prefix: str = "") -> KitErr
     """The first of pydantic's complaints, in one sentence."""
     first = error.errors()[0]
     key = prefix + ".".join(str(part) for part in first["loc"])
+    if key.rpartition(".")[0] in keys and isinstance(first["loc"][-1], str):
+        key = key.rpartition(".")[0]  # Where a setting has two types, pydantic adds the one tried.
     if first["type"] == "extra_forbidden":
         if isinstance(first["input"], dict) and first["input"]:
             key += f".{next(iter(first['input']))}"

@@ -94,6 +94,7 @@ SETTINGS = {
     "snapshot_every": ROUND,
     "network.hidden": [8],
     "ppo.epochs": 1,
+    "ppo.optimiser": "adam",
     "ppo.minibatches": 2,
     "reward.scale": 1.0,
 }

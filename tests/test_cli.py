@@ -3,13 +3,15 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
+import jax
 import pytest
-from helpers import TINY, same
+import toy
+from helpers import KEY, TINY, same
 
 import ocued_kit as ok
 from ocued_kit import cli
+from ocued_kit.benchmarks import buffer, scaling, training, update
 from ocued_kit.envs import kitchen
-from ocued_kit.experiment import buffer_benchmark
 from ocued_kit.experiment.plan import make_plan
 
 
@@ -19,6 +21,7 @@ def ocued(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["ocued", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             cli.main()
+        jax.config.update("jax_enable_compilation_cache", True)  # `bench` turns it off.
         assert ended.value.code == 0
         return capsys.readouterr().out
 
@@ -66,19 +69,74 @@ def test_bench_measures_every_view_and_the_peer_if_it_is_there():
     assert all(row["steps_per_second"] > 0 for row in rows)
 
 
-def test_bench_measures_the_buffer_beside_a_round_and_the_peer(ocued, monkeypatch):
-    monkeypatch.setattr(buffer_benchmark, "make_plan", lambda preset, _: make_plan(preset, TINY))
-    monkeypatch.setattr(buffer_benchmark.buffer_times, "__defaults__", ((16,),))
-    rows = json.loads(ocued("bench", "--buffer", "--json"))
-    expected = ["a round of quick", "ocued-kit"] + ["jaxued"] * bool(find_spec("jaxued"))
-    assert [row["work"] for row in rows] == expected
-    assert all(row["milliseconds"] > 0 for row in rows)
+def test_bench_measures_the_maze_and_the_buffer_beside_the_peer(ocued, monkeypatch):
+    monkeypatch.setattr(buffer, "make_plan", lambda preset, _: make_plan(preset, toy.SETTINGS))
+    monkeypatch.setattr(buffer, "SIZES", (16,))
+    rows = json.loads(ocued("bench", "--maze", "--envs", 2, "--buffer", "--json"))
+    peer = ["jaxued"] * bool(find_spec("jaxued"))
+    maze, held = ([row for row in rows if row["benchmark"] == part] for part in ("maze", "buffer"))
+    assert [row["library"] for row in maze] == ["ocued-kit", "ocued-kit", *peer]
+    assert [row["work"] for row in held] == ["a round of quick", "ocued-kit", *peer]
+    if peer:
+        assert held[1]["times_jaxued"] == pytest.approx(
+            held[2]["milliseconds"] / held[1]["milliseconds"], rel=1e-4
+        )
+
+
+def test_bench_counts_the_papers_update_as_by_hand():
+    runner = make_plan("baseline_dr_lstm", {}).runner(1)
+    params = jax.eval_shape(runner.init, KEY).student.player.params
+    first = 54 * 9 * (26 + 52) * 32
+    rest = 2 * (54 * 9 * 2 * 32 * 64 + 1728 * 64 + 2 * 64 * 64 + 8 * 64 * 64) + 64 * 7
+    assert update.flop(runner, params) == 2 * 25_600 * (first * (1 + 16) + rest * (1 + 24))
+
+
+def test_bench_prints_the_update_the_presets_and_the_scaling(ocued, monkeypatch):
+    for module in (update, scaling):
+        monkeypatch.setattr(module, "make_plan", lambda *_: make_plan("quick", toy.SETTINGS))
+    monkeypatch.setattr(update, "SIDE", 8)
+    monkeypatch.setattr(scaling, "ENVS", 2)
+    monkeypatch.setattr(buffer, "job", lambda *_: list)
+    asked = []
+    answer = {"seconds": 1.0, "gigabytes": 1.0}
+    monkeypatch.setattr(training, "train", lambda cache, *rest: asked.append(rest) or answer)
+    printed = ocued("bench", "--update", "--training", "--scaling")
+    assert all(word in printed for word in ("share_of_product", "cached", "times_as_long"))
+    assert [rest[-1] for rest in asked[::2]] == ["quick", "local", "--steps=1024000"]
+
+
+def test_a_second_command_compiles_from_the_cache_that_the_first_left(tmp_path, monkeypatch):
+    settings = [f"--set={key}={value}" for key, value in TINY.items()]
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    command = [sys.executable, "-m", "ocued_kit", "train", "quick", "--out", tmp_path / "run"]
+    subprocess.run([*command, *settings], check=True)
+    (compiled,) = tmp_path.glob("ocued-kit/jit_update-*-cache")
+    before = compiled.stat().st_mtime_ns
+    timed = training.train(str(compiled.parent), "quick", "--seed=5", *settings)
+    assert timed["steps_learned"] == 320 and 0.1 < timed["gigabytes"] < 4
+    assert list(tmp_path.glob("ocued-kit/jit_update-*-cache")) == [compiled]
+    assert compiled.stat().st_mtime_ns == before
+
+
+def test_seeds_and_sweeps_print_a_line_for_each_run(ocued, tmp_path):
+    settings = [
+        f"--set={key}={value}" for key, value in toy.SETTINGS.items() if "hidden" not in key
+    ]
+    sweeps = ["--sweep", "network.hidden=[4],[4, 2]", "--sweep", "partner=stay"]
+    printed = ocued("train", "quick", "--out", tmp_path, "--seeds", 2, *sweeps, *settings)
+    assert [line.split()[0] for line in printed.splitlines()] == [
+        f"{tmp_path}/network.hidden={hidden},partner=stay/seed-{seed}"
+        for hidden in ("4", "4x2")
+        for seed in (0, 1)
+    ]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("train quick --out run --set epochs", "--set needs KEY=VALUE"),
+        ("train quick --out run --process 1", "Give --coordinator HOST:PORT, --processes N"),
         ("evaluate gone/run", "no such policy file or run folder"),
         ("check gone.txt --json", "gone.txt: No such file"),
     ],

@@ -49,7 +49,10 @@ SETTINGS = {
     "evaluate_every": 0,
     "network.hidden": [16],
     "network.memory_size": 8,
+    "ppo.epochs": 2,
     "ppo.minibatches": 2,
+    "ppo.optimiser": "adam",
+    "ppo.value_weight": 0.5,
     "reward.scale": 1.0,
 }
 

@@ -1,6 +1,8 @@
 """A curriculum, compiled for a run's seeds and devices. It keeps each seed's state."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -18,6 +20,7 @@ from ocued_kit.learning.ppo import Metrics
 from ocued_kit.runners.runner import Runner, RunnerState
 
 Round = tuple[RunnerState, Metrics]
+THREADS = min(os.cpu_count() or 1, 8)  # Each seed in play needs a round's memory.
 
 
 def mesh_for(config: Config) -> Mesh | None:
@@ -45,7 +48,7 @@ def leads(mesh: Mesh | None) -> bool:
 
 
 def batches_seeds() -> bool:
-    """A GPU has room for all seeds side by side. A CPU gains little, and rounds differently."""
+    """A GPU takes all seeds as one batch. A CPU is quicker with a seed on each of its cores."""
     return jax.default_backend() != "cpu"
 
 
@@ -73,15 +76,22 @@ class Engine:
 
     def advance(self, seeds: Sequence[int]) -> list[Round]:
         """The next round of these seeds, which go by their place in `states`."""
-        rounds: dict[int, Round] = {}
-        with self._on_devices():
-            for first in dict.fromkeys(seed - seed % self._width for seed in seeds):
-                played = self._update(self._states[first : first + self._width])
-                rounds.update(enumerate(played, first))
+        firsts = list(dict.fromkeys(seed - seed % self._width for seed in seeds))
+        if len(firsts) > 1 and not self._mesh:
+            with ThreadPoolExecutor(THREADS) as threads:
+                batches = list(threads.map(self._play, firsts))
+        else:
+            batches = list(map(self._play, firsts))
+        rounds = {seed: played for batch in batches for seed, played in batch}
         for seed in seeds:
             self._states[seed] = rounds[seed][0]
         asked = [rounds[seed] for seed in seeds]
         return jax.tree.map(lambda x: x.addressable_data(0), asked) if self._mesh else asked
+
+    def _play(self, first: int) -> list[tuple[int, Round]]:
+        with self._on_devices():
+            played = self._update(self._states[first : first + self._width])
+        return list(enumerate(jax.block_until_ready(played), first))
 
     def _on_devices(self) -> AbstractContextManager[Any]:
         return jax.set_mesh(self._mesh) if self._mesh else nullcontext()

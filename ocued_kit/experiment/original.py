@@ -152,13 +152,13 @@ def translate(values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     flags.fixed(**FIXED)
     is_maze = flags.choice("env_name", "Overcooked", {"Overcooked": False, "Maze": True})
     settings = (_maze if is_maze else _kitchen)(flags) | {"network.memory": "none"}
-    settings |= {"rollout_steps": flags.get("n_rollout_steps", 400)} | flags.renamed(RENAMED)
+    settings |= flags.renamed(RENAMED)
     settings["network.value_heads"] = flags.get("value_ensemble_size", 1)
 
     runner = flags.choice("train_runner", "dr", {"dr": _dr, "plr": _plr, "paired": _paired})
     curriculum, own = runner(flags, is_maze, values)
     settings |= _generator(flags, is_maze, designed=runner is _paired)
-    settings |= _schedule(flags, settings["rollout_steps"], own.get("teacher.repeats", 1))
+    settings |= _schedule(flags, own.get("teacher.repeats", 1))
     settings |= {f"curricula.{curriculum}.{key}": value for key, value in own.items()}
 
     notes = []
@@ -214,14 +214,15 @@ def _generator(flags: Flags, is_maze: bool, designed: bool) -> dict[str, Any]:
     return {}
 
 
-def _schedule(flags: Flags, rollout_steps: int, repeats: int) -> dict[str, Any]:
+def _schedule(flags: Flags, repeats: int) -> dict[str, Any]:
     """The original counts updates, and we count steps."""
-    envs = flags.get("n_parallel", 32) * repeats
+    envs, rollout_steps = flags.get("n_parallel", 32) * repeats, flags.get("n_rollout_steps", 400)
     update, updates = envs * rollout_steps, flags.get("n_total_updates", 30_000)
     archive = flags.get("archive_interval", 0)
     saves = math.gcd(flags.get("checkpoint_interval", 1000), archive) or updates
     settings = {
         "envs": envs,
+        "rollout_steps": rollout_steps,
         "steps": updates * update,
         "evaluate_every": flags.get("test_interval", 100) * update,
         "checkpoint_every": saves * update,

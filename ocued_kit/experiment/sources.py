@@ -99,7 +99,7 @@ def _for_whom(key: str) -> tuple[str | None, str]:
 
 def _one_by_one(values: Mapping[str, Any]) -> dict[str, Any]:
     """A table such as `curricula."plr, accel"` as one for each curriculum."""
-    spelled_out = {}
+    spelled_out: dict[str, Any] = {}
     for key, value in values.items():
         names, setting = _for_whom(key)
         keys = [f"curricula.{n.strip()}.{setting}" for n in names.split(",")] if names else [key]

@@ -16,7 +16,7 @@ from ocued_kit.experiment.config import Config, dotted
 from ocued_kit.experiment.engine import Engine, leads, mesh_for
 from ocued_kit.experiment.folder import History, Run, RunFolder, claim
 from ocued_kit.experiment.level_log import Row
-from ocued_kit.experiment.monitor import monitor
+from ocued_kit.experiment.monitor import Monitor
 from ocued_kit.experiment.recorder import Recorder
 from ocued_kit.experiment.sources import SWEEP
 
@@ -83,7 +83,7 @@ def _train_group(group: sweeping.Group, callback: Callback | None, progress: boo
     plan, mesh = group.plan, mesh_for(group.plan.config)
     with ExitStack() as locks:
         folders = [
-            path and locks.enter_context(claim(path, plan, config, leads(mesh)))
+            locks.enter_context(claim(path, plan, config, leads(mesh))) if path else None
             for config, path in group.jobs
         ]
         configs = [f.config if f else job[0] for f, job in zip(folders, group.jobs, strict=True)]
@@ -138,7 +138,7 @@ def _play(
         postfix="compiling",
         disable=not progress,
     )
-    measure, compiling = monitor(seeds[0].policy(seeds[0].state)), True
+    measure, compiling = Monitor(seeds[0].policy(seeds[0].state)), True
     try:
         while going := [index for index, each in enumerate(seeds) if each.steps < config.steps]:
             before = learned()
@@ -149,6 +149,8 @@ def _play(
             if compiling:
                 compiling = False
                 bar.unpause()  # Compiling happens once, so it must not count in the time left.
+                if config.evaluate_every:
+                    measure.compile_meanwhile()
             if learned() > before and "train_return" in row:
                 bar.set_postfix_str(f"return {row['train_return']:.3g}", refresh=False)
             bar.update(learned() - before)

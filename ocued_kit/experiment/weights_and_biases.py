@@ -26,7 +26,8 @@ def log_to_wandb(project: str, **options: Any) -> Iterator[Callback]:
     def log(config: Config, row: Row) -> None:
         identity = config.model_dump_json()
         if identity not in runs:
-            own = {"name": f"{config.curriculum}, seed {config.seed}", "reinit": "create_new"}
+            own: dict[str, Any] = {"name": f"{config.curriculum}, seed {config.seed}"}
+            own |= {"reinit": "create_new"}  # Seeds train together, so their runs are open at once.
             own |= {"project": project, "config": config.model_dump(mode="json", exclude_none=True)}
             try:
                 runs[identity] = open_runs.enter_context(wandb.init(**own | options))

@@ -1,6 +1,6 @@
 """Proximal policy optimisation. Whether it is IPPO or MAPPO is up to the network's critic."""
 
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jax import Array
 from pydantic import Field
 
 from ocued_kit.learning.advantages import advantages, fade
+from ocued_kit.learning.muon import even_out
 from ocued_kit.learning.rollout import Experience, Rollout
 from ocued_kit.models.player import NetworkPlayer, chosen
 from ocued_kit.settings import Settings
@@ -24,6 +25,7 @@ class PPOSettings(Settings):
 
     epochs: int = Field(8, ge=1)
     minibatches: int = Field(4, ge=1)
+    optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = Field(3e-4, gt=0)
     learning_rate_fade: float = Field(1.0, ge=0)  # The share of it that is left once faded.
     entropy: float = Field(0.01, ge=0)
@@ -98,6 +100,8 @@ def ppo_update(
             student.player, batch, advantage[:, picked], ppo, entropy_weight
         )
         change, optimiser = ADAM.update(clip(gradient.params, ppo.max_grad_norm), student.optimiser)
+        if ppo.optimiser == "muon":
+            change = even_out(change)
         params = jax.tree.map(lambda old, step: old - rate * step, student.player.params, change)
         player = student.player.replace(params=params)
         return student.replace(player=player, optimiser=optimiser), metrics

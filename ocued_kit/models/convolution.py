@@ -74,7 +74,7 @@ def _fourier(height: int, width: int, side: int, trim: int) -> tuple[np.ndarray,
     2 is the real and the imaginary part. The way back leaves out `trim` cells on every side.
     """
     period = np.array([height + 1, width + 1])  # A blank row and column keep opposite edges apart.
-    frequency = np.indices(period).reshape(2, -1).T
+    frequency = np.indices((height + 1, width + 1)).reshape(2, -1).T
     mirror = np.ravel_multi_index((-frequency % period).T, period)
     # A real picture's mirrored frequencies are conjugates, so one of each pair counts twice.
     weight = 1 + np.sign(mirror - np.arange(len(mirror)))

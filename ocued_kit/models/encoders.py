@@ -35,13 +35,12 @@ def encode(settings: NetworkSettings, obs: Any) -> Array:
             cells = SoftMoE(settings.experts, settings.slots, name="softmoe")(cells)
         parts[pictures[0]] = cells
 
-    x = _joined(parts)
-    shape, x = x.shape[:3], x.reshape(-1, x.shape[-1]).astype(dtype)
+    x = _joined(parts).astype(dtype)
     for index, width in enumerate(settings.hidden):
         x = nn.relu(dense(width, RELU_GAIN, f"dense_{index}", dtype=dtype)(x))
         if settings.layer_norm:
             x = nn.LayerNorm(dtype=dtype, name=f"norm_{index}")(x)
-    return x.reshape(*shape, -1).astype(jnp.float32)
+    return x.astype(jnp.float32)
 
 
 def _joined(parts: list[Array]) -> Array:

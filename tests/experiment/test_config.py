@@ -1,13 +1,16 @@
+from functools import cache
+
 import jax
 import pytest
 import toy
-from helpers import ROOT, TINY, same
+from helpers import KEY, ROOT, TINY, same
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.experiment.config import CURRICULUM_GROUPS, Config, dotted
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.presets import PRESETS
+from ocued_kit.models.player import initial_params, observation_shape
 
 # Another value for each setting that bears on the weights.
 CHANGES = {
@@ -23,6 +26,7 @@ CHANGES = {
     "network.shared_trunk": True,
     "network.value_heads": 2,
     "ppo.epochs": 1,
+    "ppo.optimiser": "muon",
     "ppo.minibatches": 3,
     "ppo.learning_rate": 0.1,
     "ppo.learning_rate_fade": 1,
@@ -39,14 +43,30 @@ CHANGES = {
     "reward.shaping_end": 1,
     "reward.partner_share": 0,
 }
+# These need a network that has every part. It is enough that they change what it computes.
+LAYERS = {
+    "network.encoder": "cnn",
+    "network.filters": [4],
+    "network.padding": "valid",
+    "network.experts": 2,
+    "network.slots": 2,
+    "network.embedding": 3,
+    "network.layer_norm": True,
+    "network.memory_size": 8,
+    "network.s5_layers": 2,
+    "network.s5_blocks": 1,
+    "network.s5_norm": "post",
+    "network.head": [3],
+    "network.precision": "bfloat16",
+}
 BASE = {"network.shared_trunk": False, "ppo.learning_rate": 0.05}
-TESTED_ELSEWHERE = {"curriculum", "view", "levels", "init", "env.name"}
+TESTED_ELSEWHERE = {"curriculum", "view", "levels", "init", "env.name", "devices"}
 TESTED_ELSEWHERE |= {
     "evaluate_every",
     "checkpoint_every",
     "keep_checkpoints",
     "snapshot_every",
-    "network.memory_size",
+    *LAYERS,
 }
 TESTED_ELSEWHERE |= {key for key in Config.dotted_keys() if key.startswith(CURRICULUM_GROUPS)}
 
@@ -59,6 +79,28 @@ def unchanged():
 @pytest.mark.parametrize("key", sorted(set(Config.dotted_keys()) - TESTED_ELSEWHERE))
 def test_every_setting_changes_the_run(key, unchanged):
     assert not toy.train(settings=BASE | {key: CHANGES[key]}).logs.equals(unchanged)
+
+
+@cache
+def computation(key=None):
+    base = {"network.encoder": "softmoe", "network.filters": [2], "network.memory": "s5"}
+    base |= {"network.s5_layers": 1}
+    runner = make_plan("maze", base | ({key: LAYERS[key]} if key else {})).runner(1)
+    network, seen = runner.player.network, observation_shape(runner.env, runner.player.view)
+
+    def start(key):  # A fresh network's weights, and the pass through it that makes them.
+        return initial_params(key, network, seen)
+
+    return str(jax.make_jaxpr(start)(KEY))
+
+
+@pytest.mark.parametrize("key", LAYERS)
+def test_every_setting_of_the_layers_changes_the_network(key):
+    assert computation(key) != computation()
+
+
+def test_the_same_layers_give_the_same_network():
+    assert computation.__wrapped__() == computation()
 
 
 def test_the_memory_has_the_size_asked_for():

@@ -9,6 +9,7 @@ import ocued_kit as ok
 from ocued_kit.envs.contract import Decision, Outcome, Sight
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.advantages import RewardSettings, advantages, training_reward
+from ocued_kit.learning.muon import even_out
 from ocued_kit.learning.ppo import PPOSettings, clip, ppo_loss
 from ocued_kit.learning.rollout import Experience
 
@@ -76,6 +77,18 @@ def test_actor_and_critic_are_clipped_apart():
     assert clipped["critic_head"].tolist() == pytest.approx([0.1])
 
 
+@pytest.mark.parametrize("shape", [(9, 4), (4, 9)])
+def test_muon_evens_out_a_trunks_singular_values_and_leaves_all_else(shape):
+    left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), False)
+    step = jnp.array(left * [20, 8, 3, 1] @ right)
+    before = {"actor_trunk": {"kernel": step, "bias": step[0]}, "actor_head": {"kernel": step}}
+    after = even_out(before)
+    strengths = left.T @ after["actor_trunk"].pop("kernel") @ right.T
+    np.testing.assert_allclose(strengths, np.diag(np.diag(strengths)), atol=1e-3)
+    assert 0.6 * 3 < np.diag(strengths).min() < np.diag(strengths).max() < 1.5 * 3
+    assert same(after, before | {"actor_trunk": {"bias": step[0]}})
+
+
 @pytest.mark.parametrize("partner", ["self", "scripted"])
 def test_an_update_reuses_no_key(partner):
     runner = make_plan("quick", TINY | {"partner": partner}).runner(1000)
@@ -89,7 +102,12 @@ def test_an_update_reuses_no_key(partner):
 
 @pytest.mark.parametrize(
     ("memory", "critic", "low", "high"),
-    [("none", "ippo", 0.8, 1.2), ("gru", "ippo", 1.9, 2), ("lstm", "mappo", 1.9, 2)],
+    [
+        ("none", "ippo", 0.8, 1.2),
+        ("gru", "ippo", 1.9, 2),
+        ("lstm", "mappo", 1.9, 2),
+        ("s5", "ippo", 1.9, 2),
+    ],
 )
 def test_a_task_that_needs_memory_is_learned_with_it_and_not_without(memory, critic, low, high):
     settings = {"network.memory": memory, "network.critic": critic, "network.shared_trunk": False}

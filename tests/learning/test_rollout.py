@@ -17,7 +17,7 @@ CUES = jnp.array([0, 1, 1, 0, 1])
 
 
 def new_player(env, view, **settings):
-    network = ActorCritic(NetworkSettings(hidden=(7,), memory_size=6, **settings), env.actions)
+    network = ActorCritic(NetworkSettings(hidden=(7,), memory_size=8, **settings), env.actions)
     params = jax.jit(lambda: initial_params(KEY, network, observation_shape(env, view)))()
     # A fresh policy is almost uniform, which would hide most mistakes.
     params["actor_head"]["kernel"] *= 300
@@ -41,7 +41,7 @@ def two_rollouts(env, levels, seats, steps):
 
 
 @pytest.mark.parametrize("critic", ["ippo", "mappo"])
-@pytest.mark.parametrize("memory", ["none", "gru", "lstm"])
+@pytest.mark.parametrize("memory", ["none", "gru", "lstm", "s5"])
 def test_replay_gives_the_stored_outputs_and_a_gradient_to_every_parameter(memory, critic):
     env = toy.Cue()
     player = new_player(env, toy.Glimpse(), memory=memory, critic=critic)

@@ -51,7 +51,7 @@ def test_a_resumed_run_ends_like_an_unbroken_one_buffer_and_teacher_included(cur
 @pytest.mark.parametrize("preset", PRESETS)
 def test_it_fits_every_preset_and_keeps_the_shape_of_its_state(curriculum, preset):
     runner = make_plan(preset, {"curriculum": curriculum}).runner(1)
-    if preset != "local":  # Tracing takes seconds, and `local` differs only in its view.
+    if preset in ("quick", "maze"):  # Tracing takes seconds, and the others add no new shapes.
         state = jax.eval_shape(runner.init, KEY)
         assert jax.tree.leaves(jax.eval_shape(runner.update, state)[0]) == jax.tree.leaves(state)
 
@@ -70,8 +70,6 @@ CHANGES = {
     "accel.start": "empty",
     "teacher.students": 2,
     "teacher.repeats": 1,
-    "teacher.hidden": [4],
-    "teacher.memory": "gru",
     "teacher.minibatches": 3,
     "teacher.learning_rate": 0.1,
     "teacher.entropy": 1,
@@ -87,6 +85,16 @@ CHANGES = {
     "sfl.keep": 2,
     "sfl.share": 1,
 }
+LAYERS = {
+    "teacher.encoder": "softmoe",
+    "teacher.filters": [3],
+    "teacher.embedding": 2,
+    "teacher.hidden": [4],
+    "teacher.memory": "lstm",
+    "teacher.memory_size": 4,
+    "teacher.head": [2],
+    "teacher.shared_trunk": True,
+}
 USERS = {"plr": "plr", "accel": "parallel-accel", "teacher": "population-paired", "sfl": "sfl"}
 
 
@@ -97,8 +105,17 @@ def logs(group, key=None):
 
 
 @pytest.mark.parametrize(
-    "key", [k for k in Config.dotted_keys() if k.startswith(CURRICULUM_GROUPS)]
+    "key", [k for k in Config.dotted_keys() if k.startswith(CURRICULUM_GROUPS) and k not in LAYERS]
 )
 def test_every_setting_changes_the_run(key):
     group = key.split(".")[0]
     assert not logs(group, key).equals(logs(group))
+
+
+def test_every_setting_of_the_teachers_layers_changes_its_weights():
+    def shapes(changes):
+        base = {"teacher.encoder": "cnn", "teacher.filters": [2], "teacher.memory": "gru"}
+        state = jax.eval_shape(ladder.runner("minimax", base | changes).init, KEY)
+        return str(state.extra[0].player.params)
+
+    assert len({shapes({}), *(shapes({key: LAYERS[key]}) for key in LAYERS)}) == 1 + len(LAYERS)

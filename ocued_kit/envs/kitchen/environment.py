@@ -49,13 +49,13 @@ class Kitchen(Environment):
     @partial(jax.jit, static_argnums=0)
     def step(self, key: Array, state: State, actions: ArrayLike) -> tuple[State, Outcome]:
         """Take `actions`, int[2]. The rules hold no chance, so `key` goes unused."""
-        actions, held = jnp.asarray(actions, jnp.int32), state.holding
-        state = rules.move(state, actions)
-        state, reward_0, shaped_0 = rules.interact(state, 0, actions[0], other_held=held[1])
-        state, reward_1, shaped_1 = rules.interact(state, 1, actions[1], other_held=held[0])
-        state = rules.cook(state)
+        actions = jnp.asarray(actions, jnp.int32)
+        state, effect = rules.interact(rules.move(state, actions), actions)
+        state = rules.cook(state, effect.lights)
         done = state.steps_left <= 0
-        return state, Outcome(reward_0 + reward_1, jnp.stack([shaped_0, shaped_1]), done, done)
+        return state, Outcome(
+            effect.reward.sum(dtype=float), effect.shaped.astype(float), done, done
+        )
 
     @partial(jax.jit, static_argnums=0)
     def observe(self, state: State) -> Array:

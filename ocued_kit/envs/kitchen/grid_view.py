@@ -7,8 +7,9 @@ from jax import Array
 
 from ocued_kit.envs.contract import VIEWS, View
 from ocued_kit.envs.kitchen import codes
-from ocued_kit.envs.kitchen.looks import LOOKS, Look, look_numbers, look_up
+from ocued_kit.envs.kitchen.looks import LOOKS, Look, look_numbers
 from ocued_kit.envs.kitchen.rules import State
+from ocued_kit.envs.tables import look_up_bytes
 
 CHANNELS = 26
 ME, OTHER, MY_FACING, OTHER_FACING = 0, 1, 2, 6
@@ -41,7 +42,7 @@ def channels(look: Look, seat: int, hurry: int) -> np.ndarray:
     return seen
 
 
-TABLE = np.array([[channels(x, seat, hurry) for x in LOOKS] for hurry in (0, 1) for seat in (0, 1)])
+TABLE = np.array([channels(x, seat, hurry) for hurry in (0, 1) for seat in (0, 1) for x in LOOKS])
 
 
 @VIEWS.register("grid")
@@ -54,4 +55,4 @@ class GridView(View):
 
     def observe(self, context: Any, state: State, seat: Array) -> Array:
         page = 2 * (state.steps_left < LAST_STEPS) + seat
-        return look_up(TABLE, page, look_numbers(state).reshape(state.level.size))
+        return look_up_bytes(TABLE, look_numbers(state, page).reshape(state.level.size))

@@ -8,9 +8,10 @@ from jax import Array
 
 from ocued_kit.envs.contract import VIEWS
 from ocued_kit.envs.kitchen import codes
-from ocued_kit.envs.kitchen.looks import LOOKS, Look, look_numbers, look_up
+from ocued_kit.envs.kitchen.looks import LOOKS, Look, look_numbers
 from ocued_kit.envs.kitchen.own_frame import TO_KITCHEN, OwnFrameView, hands_and_partner_facing
 from ocued_kit.envs.kitchen.rules import State, flat_index
+from ocued_kit.envs.tables import look_up, look_up_bytes
 
 RADIUS = 4
 SIDE = 2 * RADIUS + 1
@@ -54,7 +55,7 @@ def planes(look: Look, seat: int) -> list[bool]:
 
 
 OFFSETS = _offsets()
-TABLE = np.array([[planes(look, seat) for look in LOOKS] for seat in (0, 1)], np.uint8)
+TABLE = np.array([planes(look, seat) for seat in (0, 1) for look in LOOKS], np.uint8)
 
 
 @VIEWS.register("local")
@@ -66,9 +67,9 @@ class LocalView(OwnFrameView):
         cell = state.position[seat] + jnp.asarray(OFFSETS)[state.facing[seat]]
         (row, column), (height, width) = cell.T, state.level.size
         inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-        numbers = look_up(look_numbers(state), inside * flat_index(state.level, cell))
-        numbers = jnp.where(inside, numbers, LOOKS.index(Look(codes.COUNTER)))
-        return look_up(TABLE, seat, numbers).reshape(SIDE, SIDE, len(PLANES))
+        numbers = look_up(look_numbers(state, seat), inside * flat_index(state.level, cell))
+        numbers = jnp.where(inside, numbers, seat * len(LOOKS) + LOOKS.index(Look(codes.COUNTER)))
+        return look_up_bytes(TABLE, numbers).reshape(SIDE, SIDE, len(PLANES))
 
     def observe(self, context: Any, state: State, seat: Array) -> dict[str, Array]:
         window = self.window(state, seat)

@@ -36,19 +36,13 @@ LOOKS += [
 ]
 
 
-def look_numbers(state: State) -> Array:
-    """int[height * width]: where in LOOKS each cell is."""
+def look_numbers(state: State, page: ArrayLike) -> Array:
+    """uint8[height * width]: each cell's row in a table of up to four pages, each one of LOOKS."""
     cells, items, onions, timers = state.flat_grids()
     number = jnp.where(items > 0, ITEMS + items - 1, cells)
-    number = jnp.where(onions > 0, POTS + onions - 1 + timers, number)
-    chefs = CHEFS + 16 * jnp.arange(2) + 4 * state.facing + state.holding
+    number = jnp.where(onions > 0, POTS + onions - 1 + timers, number).astype(jnp.uint8)
+    chefs = (CHEFS + 16 * jnp.arange(2) + 4 * state.facing + state.holding).astype(jnp.uint8)
+    start = jnp.asarray(page * len(LOOKS), jnp.uint8)
     # An indexed write makes XLA store the numbers. After a `where` it would work them out again
     # inside each look-up, at three times the cost.
-    number = number.at[flat_index(state.level, state.position)].set(chefs.astype(number.dtype))
-    return number.astype(jnp.int32)
-
-
-def look_up(table: ArrayLike, *index: ArrayLike) -> Array:
-    """`table[index]`, for an index that is known to be in range."""
-    rows = jnp.asarray(table).at[index]
-    return rows.get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return (start + number).at[flat_index(state.level, state.position)].set(start + chefs)

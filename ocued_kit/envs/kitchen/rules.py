@@ -1,6 +1,9 @@
 """The rules of the kitchen. Every step is: move, interact, cook."""
 
+from typing import Any, NamedTuple
+
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
@@ -8,22 +11,27 @@ from jax.typing import ArrayLike
 from ocued_kit.envs.kitchen.codes import (
     COOKING_TIME,
     COUNTER,
+    DOWN,
     FLOOR,
     FULL,
     HATCH,
     INTERACT,
+    LEFT,
+    MAX_SIDE,
     NOTHING,
     ONION,
     ONION_PILE,
     PLATE,
     PLATE_PILE,
     POT,
+    RIGHT,
     SOUP,
     SOUP_REWARD,
     STAY,
-    STEPS,
+    UP,
 )
 from ocued_kit.envs.kitchen.level import Level
+from ocued_kit.envs.tables import look_up
 
 
 class State(struct.PyTreeNode):
@@ -60,61 +68,102 @@ def start(level: Level, facing: ArrayLike, time_limit: int) -> State:
 def move(state: State, actions: Array) -> State:
     """A chef who moves turns that way, and advances onto floor unless the two would clash."""
     moves = actions < STAY
-    facing = jnp.where(moves, actions, state.facing)
-    ahead = state.position + jnp.asarray(STEPS)[facing]
-    advances = moves & (jnp.asarray(state.level.cells)[ahead[:, 0], ahead[:, 1]] == FLOOR)
-    target = jnp.where(advances[:, None], ahead, state.position)
-    old, new = (flat_index(state.level, cells) for cells in (state.position, target))
+    state = state.replace(facing=jnp.where(moves, actions, state.facing))
+    old, ahead = flat_index(state.level, state.position), faced(state)
+    advances = moves & (look_up(jnp.ravel(state.level.cells), ahead) == FLOOR)
+    new = jnp.where(advances, ahead, old)
     same_cell = new[0] == new[1]
     trade_places = (new[0] == old[1]) & (new[1] == old[0])
-    position = jnp.where(same_cell | trade_places, state.position, target)
-    return state.replace(position=position, facing=facing)
+    moved = (advances & ~(same_cell | trade_places))[:, None]
+    return state.replace(position=state.position + moved * _step(state.facing))
 
 
-def interact(
-    state: State, seat: int, action: Array, other_held: Array
-) -> tuple[State, Array, Array]:
-    """One chef uses the cell that it faces. Returns the state, the reward and its shaped reward.
+class Effect(NamedTuple):
+    """What one chef's interaction does."""
 
-    `other_held` is what the other chef held at the start of the step.
-    """
-    row, column = faced_cell(state, seat)
-    cell = jnp.where(action == INTERACT, jnp.asarray(state.level.cells)[row, column], FLOOR)
-    hand, item, onions = state.holding[seat], state.items[row, column], state.onions[row, column]
-
-    takes_onion = (cell == ONION_PILE) & (hand == NOTHING)
-    takes_plate = (cell == PLATE_PILE) & (hand == NOTHING)
-    uses_counter = (cell == COUNTER) & ((hand == NOTHING) | (item == NOTHING))
-    adds_onion = (cell == POT) & (hand == ONION) & (onions < FULL)
-    is_ready = (onions == FULL) & (state.timers[row, column] == 0)
-    takes_soup = (cell == POT) & (hand == PLATE) & is_ready
-    delivers = (cell == HATCH) & (hand == SOUP)
-
-    new_hand = jnp.where(adds_onion | delivers, NOTHING, jnp.where(uses_counter, item, hand))
-    new_hand += ONION * takes_onion + PLATE * takes_plate + (SOUP - PLATE) * takes_soup
-    soups_to_fetch = jnp.sum(state.onions == FULL) > (other_held == SOUP)
-    plate_is_useful = soups_to_fetch & ~jnp.any(state.items == PLATE)
-    shaped = 3.0 * adds_onion + 5.0 * takes_soup + 5.0 * (takes_plate & plate_is_useful)
-
-    starts = adds_onion & (onions == FULL - 1)
-    state = state.replace(
-        holding=jnp.where(jnp.arange(2) == seat, new_hand, state.holding),
-        items=state.items.at[row, column].set(jnp.where(uses_counter, hand.astype(jnp.int8), item)),
-        onions=state.onions.at[row, column].set(jnp.where(takes_soup, 0, onions + adds_onion)),
-        timers=state.timers.at[row, column].add(starts * jnp.int8(COOKING_TIME)),
-    )
-    return state, SOUP_REWARD * delivers, shaped
+    hand: Any  # What it then holds.
+    item: Any = 0  # The change in what lies on the counter,
+    onions: Any = 0  # and in how many onions are in the pot.
+    lights: Any = 0  # 1 if the pot starts to cook.
+    reward: Any = 0
+    shaped: Any = 0
 
 
-def cook(state: State) -> State:
-    """Every running timer drops by one, and so does the clock."""
-    timers = jnp.maximum(state.timers - 1, 0)
+def use(cell: int, hand: int, item: int, onions: int, cooking: int, plate_helps: int) -> Effect:
+    """The rules of interaction. They are worked out once for every case, into EFFECTS."""
+    if cell == ONION_PILE and hand == NOTHING:
+        return Effect(ONION)
+    if cell == PLATE_PILE and hand == NOTHING:
+        return Effect(PLATE, shaped=5 * plate_helps)
+    if cell == COUNTER and NOTHING in (hand, item):
+        return Effect(item, item=hand - item)
+    if cell == POT and hand == ONION and onions < FULL:
+        return Effect(NOTHING, onions=1, lights=onions + 1 == FULL, shaped=3)
+    if cell == POT and hand == PLATE and onions == FULL and not cooking:
+        return Effect(SOUP, onions=-FULL, shaped=5)
+    if cell == HATCH and hand == SOUP:
+        return Effect(NOTHING, reward=SOUP_REWARD)
+    return Effect(hand)
+
+
+CASES = (HATCH + 1, SOUP + 1, SOUP + 1, FULL + 1, 2, 2)  # How many values each argument has.
+EFFECTS = np.array([use(*case) for case in np.ndindex(CASES)], np.int8)
+
+
+def interact(state: State, actions: Array) -> tuple[State, Effect]:
+    """Chef 0 and then chef 1 use the cell faced. Each part of the effect is int8[seat]."""
+    at, (_, items, onions, _) = faced(state), state.flat_grids()
+    cell, item, onion, timer = (look_up(grid, at).astype(int) for grid in state.flat_grids())
+    cell, held = jnp.where(actions == INTERACT, cell, FLOOR), state.holding
+
+    def effect(seat: int, item: Array, onion: Array, cooking: Array, waiting: Array) -> Array:
+        plate_helps = waiting > (held[1 - seat] == SOUP)
+        case = cell[seat], held[seat], item, onion, cooking, plate_helps
+        return look_up(EFFECTS, jnp.ravel_multi_index([x.astype(int) for x in case], CASES, "clip"))
+
+    waiting = _soups_waiting(items, onions).sum()
+    effect_0 = effect(0, item[0], onion[0], timer[0] > 0, waiting)
+    # Chef 1 finds the kitchen as chef 0 left it.
+    first, shared = Effect(*effect_0), at[0] == at[1]
+    waiting -= _soups_waiting(item[0], onion[0])
+    waiting += _soups_waiting(item[0] + first.item, onion[0] + first.onions)
+    found = item[1] + shared * first.item, onion[1] + shared * first.onions
+    effect_1 = effect(1, *found, timer[1] + shared * first.lights > 0, waiting)
+
+    both = Effect(*jnp.stack([effect_0, effect_1], axis=1))
+    return state.replace(
+        holding=both.hand.astype(jnp.int32),
+        items=_added(state, items, both.item),
+        onions=_added(state, onions, both.onions),
+    ), both
+
+
+def cook(state: State, lights: Array) -> State:
+    """Every running timer drops by one, even that of a pot just lit, and so does the clock."""
+    timers = _added(state, jnp.maximum(state.timers.ravel() - 1, 0), lights * (COOKING_TIME - 1))
     return state.replace(timers=timers, time=state.time + 1, steps_left=state.steps_left - 1)
 
 
-def faced_cell(state: State, seat: ArrayLike) -> Array:
-    """int[2]: the row and column in front of a chef."""
-    return state.position[seat] + jnp.asarray(STEPS)[state.facing[seat]]
+def _soups_waiting(items: Array, onions: Array) -> Array:
+    """Added up over a kitchen: its full pots, or at most 0 if a plate lies on any counter."""
+    return (onions == FULL) - MAX_SIDE**2 * (items == PLATE)
+
+
+def _added(state: State, flat: Array, amounts: Array) -> Array:
+    """A grid, with each chef's amount added at the cell that it faces."""
+    added = flat.at[faced(state)].add(amounts, wrap_negative_indices=False)
+    return added.reshape(state.level.size)
+
+
+def faced(state: State) -> Array:
+    """int[seat]: the flat index of the cell in front of each chef."""
+    return flat_index(state.level, state.position + _step(state.facing))
+
+
+def _step(facing: Array) -> Array:
+    """`STEPS[facing]`, by arithmetic, which XLA can merge into what follows."""
+    grows = facing[:, None] == np.array([DOWN, RIGHT])
+    return grows.astype(jnp.int32) - (facing[:, None] == np.array([UP, LEFT]))
 
 
 def flat_index(level: Level, cell: Array) -> Array:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ocued_kit.envs.maze.environment import AheadView, Maze
+from ocued_kit.envs.maze.environment import Maze
 from ocued_kit.envs.maze.generators import mutate, random_level
 from ocued_kit.envs.maze.level import Level
 from ocued_kit.envs.maze.named import load_level, test_levels, validation_levels
 from ocued_kit.envs.maze.rules import FORWARD, TURN_LEFT, TURN_RIGHT, State
+from ocued_kit.envs.maze.sight import AheadView
 
 __all__ = [
     "FORWARD",

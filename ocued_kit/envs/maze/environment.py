@@ -1,4 +1,4 @@
-"""The maze as an environment, and the walker's view of it."""
+"""The maze as an environment: its rules, joined to its levels and pictures."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,19 +8,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, View
+from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome
 from ocued_kit.envs.maze import generators, named, rules
 from ocued_kit.envs.maze.designer import MazeDesigner
 from ocued_kit.envs.maze.level import Level
 from ocued_kit.envs.maze.rules import State
+from ocued_kit.envs.maze.sight import MINIGRID_ROWS, in_sight
 from ocued_kit.envs.paths import FAR, distances
 from ocued_kit.errors import KitError
-
-MINIGRID_CODES = np.array([[1, 0, 0], [2, 5, 0], [8, 1, 0]], np.uint8)  # Floor, wall and goal.
 
 
 @ENVIRONMENTS.register("maze")
@@ -56,7 +54,7 @@ class Maze(Environment):
     @partial(jax.jit, static_argnums=0)
     def observe(self, state: State) -> Array:
         """The cells ahead in MiniGrid's codes, as minimax gives them: uint8[1, 5, 5, 3]."""
-        return _in_codes(state)[None]
+        return in_sight(MINIGRID_ROWS, None, state)[None]
 
     def random_level(self, key: Array) -> Level:
         return generators.random_level(key, self.walls)
@@ -94,29 +92,3 @@ class Maze(Environment):
         from ocued_kit.envs.maze.drawing import draw
 
         return draw(states, captions, tile=tile // 2)  # A maze has twice a kitchen's rows.
-
-
-@VIEWS.register("ahead")
-class AheadView(View):
-    """What minimax shows the walker, as flags that suit a small network."""
-
-    env_name = "maze"
-
-    def observe(self, context: Any, state: State, seat: Array) -> dict[str, Array]:
-        cells = rules.in_sight(state)[..., None] == jnp.array([rules.WALL, rules.GOAL])
-        return {"cells": cells, "facing": state.facing == jnp.arange(4)}
-
-
-@VIEWS.register("minigrid")
-class MiniGridView(View):
-    """The same cells as minimax's network gets them: MiniGrid's codes, divided by 10."""
-
-    env_name = "maze"
-    shows_clock = True  # It shows none, but minimax treats the time limit as a true end.
-
-    def observe(self, context: Any, state: State, seat: Array) -> dict[str, Array]:
-        return {"cells": _in_codes(state) / 10, "facing": state.facing == jnp.arange(4)}
-
-
-def _in_codes(state: State) -> Array:
-    return jnp.asarray(MINIGRID_CODES)[rules.in_sight(state)]

@@ -9,35 +9,41 @@ import jax
 import jax.numpy as jnp
 import pandas as pd
 
+from ocued_kit.benchmarks.timing import median_seconds
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import count_of, take
-from ocued_kit.experiment.benchmark import median_seconds
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners.buffer import Buffer, fingerprints
 
 SIZES = (4_000, 40_000)
-TEMPERATURE, STALENESS = 0.3, 0.3
+TEMPERATURE, STALENESS, BATCH = 0.3, 0.3, 128
 
 
-def buffer_times(sizes: tuple[int, ...] = SIZES) -> pd.DataFrame:
-    """A row for each library and size, and a first one for a whole round of `quick` under DR.
-
-    A full buffer of kitchens draws a level for each of `quick`'s envs, overwrites their scores, and
-    is offered as many new levels, which it checks against those that it holds.
-    """
+def buffer_times() -> pd.DataFrame:
+    """A row for each library and size, and a first one for a whole round of `quick` under DR."""
     runner, key = make_plan("quick", {}).runner(1), jax.random.key(0)
     work = {("a round of quick", 0): partial(jax.jit(runner.update), jax.jit(runner.init)(key))}
-    keys = jax.random.split(key, max(sizes) + runner.envs)
-    levels = jax.lax.map(kitchen.random_level, keys, batch_size=1000)
-    scored = levels, jax.random.uniform(key, (len(keys),))
-    libraries = {"ocued-kit": _ours} | ({"jaxued": _jaxued} if find_spec("jaxued") else {})
-    for library, prepare in libraries.items():
-        for size in sizes:
-            held, new = take(scored, slice(size)), take(scored, slice(-runner.envs, None))
-            work[library, size] = partial(prepare(*held), key, *new)
+    libraries = ["ocued-kit"] + ["jaxued"] * bool(find_spec("jaxued"))
+    work |= {(library, size): job(library, size) for library in libraries for size in SIZES}
     table = pd.DataFrame(list(work), columns=["work", "levels"])
-    table["milliseconds"] = 1000 * median_seconds(list(work.values()))
-    return table.assign(share_of_round=table["milliseconds"] / table["milliseconds"][0])
+    table["milliseconds"] = times = 1000 * median_seconds(list(work.values()))
+    table["share_of_round"] = times / times[0]
+    if "jaxued" in libraries:
+        peer = dict(zip(SIZES, times[-len(SIZES) :], strict=True))
+        table["times_jaxued"] = table["levels"].map(peer) / times
+    return table
+
+
+def job(library: str, size: int) -> partial[Any]:
+    """A full buffer of kitchens draws a batch, overwrites their scores, and is offered a new one.
+
+    It checks the new levels against those that it holds.
+    """
+    key = jax.random.key(0)
+    levels = jax.lax.map(kitchen.random_level, jax.random.split(key, size + BATCH), batch_size=1000)
+    scored = levels, jax.random.uniform(key, (size + BATCH,))
+    prepare = _jaxued if library == "jaxued" else _ours
+    return partial(prepare(*take(scored, slice(size))), key, *take(scored, slice(size, None)))
 
 
 def _ours(levels: Any, scores: jax.Array) -> Callable[..., Any]:

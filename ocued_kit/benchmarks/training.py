@@ -1,0 +1,47 @@
+"""Whole commands, each in a process of its own, so that its start and its memory count too."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ocued_kit.errors import KitError
+from ocued_kit.experiment.folder import load_run
+
+
+def training_times(presets: Sequence[str] = ("quick", "local")) -> pd.DataFrame:
+    """Each preset twice: with an empty compilation cache, and with what the first run left."""
+    rows = []
+    for preset in presets:
+        with tempfile.TemporaryDirectory() as cache:
+            for cached in (False, True):
+                rows.append({"preset": preset, "cached": cached} | train(cache, preset))
+    return pd.DataFrame(rows)
+
+
+def train(cache: str, *arguments: str) -> dict[str, float]:
+    """What `ocued train` takes, and what its last evaluation gives."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as messages:
+        command = [sys.executable, "-m", "ocued_kit", "train", *arguments, "--out", folder]
+        # This process may hold a GPU too, so the other must take only the memory that it needs.
+        own = {"JAX_COMPILATION_CACHE_DIR": cache, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        began = time.perf_counter()
+        with subprocess.Popen(command, env=os.environ | own, stdout=messages, stderr=messages) as p:
+            _, status, usage = os.wait4(p.pid, 0)
+        taken = time.perf_counter() - began
+        if status:
+            messages.seek(0)
+            raise KitError(f"The run to be timed failed: {messages.read()[-500:]}")
+        last = load_run(Path(folder)).logs.iloc[-1]
+    facts = last.reindex(["steps_learned", "validation_return", "test_return"]).to_dict()
+    return {"seconds": taken, "gigabytes": gigabytes(usage.ru_maxrss)} | facts
+
+
+def gigabytes(peak: int) -> float:
+    """From `ru_maxrss`, which macOS gives in bytes and Linux in units of 1,024."""
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
