@@ -14,7 +14,7 @@ import ocued_kit as ok
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.learning.rollout import look, prepare, self_play
 
-FORMAT_1 = STORED / "format-1"
+FORMAT_1, FORMAT_2 = STORED / "format-1", STORED / "format-2"
 
 
 def outputs(policy):
@@ -32,12 +32,25 @@ def outputs(policy):
     return np.append(log_probs, value).tolist()
 
 
-@pytest.mark.parametrize(
-    "name", ["run", "grid.safetensors", "local.safetensors", "maze.safetensors"]
-)
-def test_a_stored_policy_decides_as_it_did(name):
-    expected = json.loads((FORMAT_1 / "outputs.json").read_text())[name]
-    assert outputs(ok.load_policy(FORMAT_1 / name)) == pytest.approx(expected, abs=1e-4)
+POLICIES = [
+    (folder / name, expected)
+    for folder in (FORMAT_1, FORMAT_2)
+    for name, expected in json.loads((folder / "outputs.json").read_text()).items()
+]
+
+
+@pytest.mark.parametrize(("path", "expected"), POLICIES)
+def test_a_stored_policy_decides_as_it_did(path, expected):
+    assert outputs(ok.load_policy(path)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_run_and_an_episode_of_format_2_open_whole(tmp_path):
+    folder = shutil.copytree(FORMAT_2 / "run", tmp_path / "run")
+    longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
+    pd.testing.assert_frame_equal(longer.logs.head(2), ok.load_run(FORMAT_2 / "run").logs)
+    assert len(longer.logs) == 3 and longer.config.ppo.optimiser == "muon"
+    episode = ok.load_episode(FORMAT_2 / "episode.safetensors")
+    assert len(episode.states) == 21 and episode.players[0].card.network.layer_norm
 
 
 def test_a_stored_run_opens_whole_and_can_be_extended(tmp_path):

@@ -1,9 +1,10 @@
 """A curriculum, compiled for a run's seeds and devices. It keeps each seed's state."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from typing import Any
 
 import jax
@@ -74,19 +75,19 @@ class Engine:
         with self._on_devices():
             self._update.trace(self._states[: self._width])
 
-    def advance(self, seeds: Sequence[int]) -> list[Round]:
-        """The next round of these seeds, which go by their place in `states`."""
-        firsts = list(dict.fromkeys(seed - seed % self._width for seed in seeds))
-        if len(firsts) > 1 and not self._mesh:
-            with ThreadPoolExecutor(THREADS) as threads:
-                batches = list(threads.map(self._play, firsts))
-        else:
-            batches = list(map(self._play, firsts))
-        rounds = {seed: played for batch in batches for seed, played in batch}
-        for seed in seeds:
-            self._states[seed] = rounds[seed][0]
-        asked = [rounds[seed] for seed in seeds]
-        return jax.tree.map(lambda x: x.addressable_data(0), asked) if self._mesh else asked
+    def rounds(self, steps: int) -> Iterator[tuple[int, Round]]:
+        """Each seed's place in `states` and its next round, until all have learned `steps`."""
+        while going := [n for n, s in enumerate(self._states) if int(s.student.steps) < steps]:
+            firsts = list(dict.fromkeys(seed - seed % self._width for seed in going))
+            if len(firsts) > 1 and not self._mesh:
+                with ThreadPoolExecutor(THREADS) as threads:
+                    batches = list(threads.map(self._play, firsts))
+            else:
+                batches = list(map(self._play, firsts))
+            for seed, played in chain(*batches):
+                if seed in going:  # A batch also holds seeds that have finished.
+                    self._states[seed] = played[0]
+                    yield seed, jax.tree.map(_own_copy, played) if self._mesh else played
 
     def _play(self, first: int) -> list[tuple[int, Round]]:
         with self._on_devices():
@@ -95,6 +96,10 @@ class Engine:
 
     def _on_devices(self) -> AbstractContextManager[Any]:
         return jax.set_mesh(self._mesh) if self._mesh else nullcontext()
+
+
+def _own_copy(array: jax.Array) -> jax.Array:
+    return array.addressable_data(0)
 
 
 def _check_agreement(states: Sequence[RunnerState]) -> None:

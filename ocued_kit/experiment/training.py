@@ -1,8 +1,9 @@
 """`train`: the loop around a curriculum."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,17 @@ from tqdm.auto import tqdm
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.experiment import sweep as sweeping
+from ocued_kit.experiment.background import in_background
 from ocued_kit.experiment.config import Config, dotted
-from ocued_kit.experiment.engine import Engine, leads, mesh_for
+from ocued_kit.experiment.engine import Engine, Round, leads, mesh_for
 from ocued_kit.experiment.folder import History, Run, RunFolder, claim
 from ocued_kit.experiment.level_log import Row
-from ocued_kit.experiment.monitor import Monitor
+from ocued_kit.experiment.monitor import monitor
 from ocued_kit.experiment.recorder import Recorder
 from ocued_kit.experiment.sources import SWEEP
 
 Callback = Callable[[Config, Row], object]
+LEAD = 16  # Rounds that may be played while an earlier one is still being evaluated or saved.
 
 
 def train(
@@ -127,6 +130,12 @@ def _play(
     def learned() -> int:
         return sum(min(each.steps, config.steps) for each in seeds)
 
+    measure = monitor(seeds[0].policy(seeds[0].state))
+
+    def record(played: tuple[int, Round]) -> tuple[Config, Row]:
+        seed, (state, metrics) = played
+        return seeds[seed].config, seeds[seed].record(state, metrics, measure)
+
     who = f"{len(seeds)} seeds" if len(seeds) > 1 else f"seed {seeds[0].config.seed}"
     bar = tqdm(
         desc=f"{group.name} {who}".strip(),
@@ -138,22 +147,18 @@ def _play(
         postfix="compiling",
         disable=not progress,
     )
-    measure, compiling = Monitor(seeds[0].policy(seeds[0].state)), True
+    # A callback must see every row that is saved, and processes must stop at the same round.
+    lead = 0 if callback or jax.process_count() > 1 else LEAD
     try:
-        while going := [index for index, each in enumerate(seeds) if each.steps < config.steps]:
-            before = learned()
-            for index, (state, metrics) in zip(going, engine.advance(going), strict=True):
-                row = seeds[index].record(state, metrics, measure)
+        with closing(in_background(record, engine.rounds(config.steps), lead)) as rows:
+            for count, (own, row) in enumerate(rows):
                 if callback:
-                    callback(seeds[index].config, dict(row))
-            if compiling:
-                compiling = False
-                bar.unpause()  # Compiling happens once, so it must not count in the time left.
-                if config.evaluate_every:
-                    measure.compile_meanwhile()
-            if learned() > before and "train_return" in row:
-                bar.set_postfix_str(f"return {row['train_return']:.3g}", refresh=False)
-            bar.update(learned() - before)
+                    callback(own, dict(row))
+                if count == 0:
+                    bar.unpause()  # Compiling happens once, so it must not count in the time left.
+                if not math.isnan(row.get("loss", 0)) and "train_return" in row:
+                    bar.set_postfix_str(f"return {row['train_return']:.3g}", refresh=False)
+                bar.update(learned() - bar.n)
     except KeyboardInterrupt:
         if "ipykernel" not in sys.modules:
             raise

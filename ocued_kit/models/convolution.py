@@ -13,8 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ocued_kit.models.chunks import in_chunks
+
 Layer = tuple[Array, Array]  # A kernel [side, side, channel, filter], and a bias [filter].
-CHUNK = 256  # Pictures at a time, so that a chunk stays in a CPU's cache.
+CHUNK = 256
 
 
 def convolve(pictures: Array, layers: Sequence[Layer], padding: str) -> Array:
@@ -51,7 +53,6 @@ def by_frequency(pictures: Array, layers: Sequence[Layer], padding: str) -> Arra
         products.append((there, mix.reshape(len(mix), 2 * len(bias), -1), back, bias))
         height, width = height - 2 * trim, width - 2 * trim
 
-    @jax.checkpoint  # Working a chunk out again costs no more than fetching it from memory.
     def through(chunk: Array) -> Array:
         count = len(chunk)
         x = chunk.reshape(count, -1).T.astype(layers[0][0].dtype)  # [cell * channel, picture]
@@ -62,9 +63,7 @@ def by_frequency(pictures: Array, layers: Sequence[Layer], padding: str) -> Arra
             x = jax.nn.relu(x.reshape(len(back), -1, count) + bias[:, None])
         return x.reshape(-1, count).T
 
-    steps = max(n for n in range(1, max(CHUNK // batch, 1) + 1) if time % n == 0)
-    chunks = pictures.reshape(time // steps, steps * batch, -1)
-    return jax.lax.map(through, chunks).reshape(time, batch, height, width, -1)
+    return in_chunks(through, pictures, CHUNK).reshape(time, batch, height, width, -1)
 
 
 def _fourier(height: int, width: int, side: int, trim: int) -> tuple[np.ndarray, ...]:

@@ -1,5 +1,6 @@
 """From an observation to a vector of features. An encoder sees all steps at once."""
 
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ocued_kit.errors import KitError
+from ocued_kit.models.chunks import in_chunks
 from ocued_kit.models.convolution import convolve
 from ocued_kit.models.settings import NetworkSettings
 
@@ -30,10 +32,12 @@ def encode(settings: NetworkSettings, obs: Any) -> Array:
         pictures = [index for index, part in enumerate(parts) if part.ndim == 6]
         if not pictures:  # Then all that there is to see counts as a picture of one cell.
             parts, pictures = [_joined(parts)[..., None, None, :]], [0]
-        cells = Convolutions(settings, name="convolutions")(parts[pictures[0]])
+        time, envs, agents, *shape = parts[pictures[0]].shape
+        batch = parts[pictures[0]].reshape(time, envs * agents, *shape)
+        cells = Convolutions(settings, name="convolutions")(batch)
         if settings.encoder == "softmoe":
             cells = SoftMoE(settings.experts, settings.slots, name="softmoe")(cells)
-        parts[pictures[0]] = cells
+        parts[pictures[0]] = cells.reshape(time, envs, agents, -1)
 
     x = _joined(parts).astype(dtype)
     for index, width in enumerate(settings.hidden):
@@ -48,7 +52,7 @@ def _joined(parts: list[Array]) -> Array:
 
 
 class Convolutions(nn.Module):
-    """From [time, env, agent, height, width, channel] to [time, env, agent, cell, filter]."""
+    """From [time, batch, height, width, channel] to [time, batch, cell, filter]."""
 
     settings: NetworkSettings
 
@@ -68,8 +72,7 @@ class Convolutions(nn.Module):
             bias = self.param(f"bias_{index}", nn.initializers.zeros, sizes[1:])
             layers.append((kernel, bias))
         layers = jax.tree.map(lambda x: x.astype(self.settings.precision), layers)
-        batches = pictures.reshape(len(pictures), -1, height, width, channels)
-        return convolve(batches, layers, self.settings.padding).reshape(*shape, -1, filters[-1])
+        return convolve(pictures, layers, self.settings.padding).reshape(*shape, -1, filters[-1])
 
 
 class SoftMoE(nn.Module):
@@ -81,16 +84,19 @@ class SoftMoE(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Array) -> Array:
-        """From [..., token, feature] to [..., token, width]."""
+        """From [time, batch, token, feature] to [time, batch, token, width]."""
         features, xavier = tokens.shape[-1], nn.initializers.xavier_uniform
         router = self.param("router", xavier(), (features, self.experts, self.slots))
         kernel = self.param("kernel", xavier(batch_axis=0), (self.experts, features, self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.experts, 1, self.width))
         router, kernel, bias = (x.astype(tokens.dtype) for x in (router, kernel, bias))
 
-        affinity = tokens @ router.reshape(features, -1)  # [..., token, slot]
-        dispatch, combine = nn.softmax(affinity, axis=-2), nn.softmax(affinity, axis=-1)
-        slots = jnp.einsum("...ts,...tf->...sf", dispatch, tokens)
-        slots = slots.reshape(*tokens.shape[:-2], self.experts, self.slots, features)
-        answers = jnp.einsum("...esf,efw->...esw", slots, kernel) + bias
-        return combine @ answers.reshape(*tokens.shape[:-2], -1, self.width)
+        def mix(tokens: Array) -> Array:
+            affinity = tokens @ router.reshape(features, -1)  # [..., token, slot]
+            dispatch, combine = nn.softmax(affinity, axis=-2), nn.softmax(affinity, axis=-1)
+            slots = jnp.einsum("...ts,...tf->...sf", dispatch, tokens)
+            slots = slots.reshape(*tokens.shape[:-2], self.experts, self.slots, features)
+            answers = jnp.einsum("...esf,efw->...esw", slots, kernel) + bias
+            return combine @ answers.reshape(*tokens.shape[:-2], -1, self.width)
+
+        return jax.lax.platform_dependent(tokens, cpu=partial(in_chunks, mix, size=32), default=mix)

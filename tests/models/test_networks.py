@@ -84,7 +84,8 @@ def test_softmoe_matches_a_plain_loop():
         own = liking[:, expert, slot]
         answer = own / own.sum() @ tokens @ params["kernel"][expert] + params["bias"][expert]
         expected += (own / liking.sum((1, 2)))[:, None] * answer
-    np.testing.assert_allclose(jax.jit(layer.apply)({"params": params}, tokens), expected, 0, 1e-4)
+    found = jax.jit(layer.apply)({"params": params}, np.stack([0 * tokens, tokens])[None])
+    np.testing.assert_allclose(found[0, 1], expected, atol=1e-4)
 
 
 FIRST = np.zeros((9, 3, 2), bool)

@@ -9,6 +9,7 @@ from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.kitchen.own_frame import OwnFrameView, hands_and_partner_facing, own_directions
 from ocued_kit.envs.kitchen.rules import State, flat_index
 from ocued_kit.envs.paths import until_settled
+from ocued_kit.envs.tables import look_up
 
 TARGETS = (
     "onion pile",
@@ -69,11 +70,12 @@ class RouteView(OwnFrameView):
         stands = jnp.concatenate([jnp.array([me, partner]), lands])
         looks = strides[state.facing[jnp.array([seat, 1 - seat])]]
         faces = jnp.concatenate([stands[:2] + looks, faces])
-        to_cell = jnp.where(faces[:, None] == jnp.arange(len(table)), 0, table[stands])
+        to_cell = jnp.where(faces[:, None] == jnp.arange(len(table)), 0, look_up(table, stands))
 
         shared = (table[me] < FAR) & (table[partner] < FAR)
         targets = _targets(state, shared)
-        to_target = jnp.where(targets, to_cell[:, None], FAR).min(-1)  # [pose, target]
+        # [pose, target]. Another cell than a target counts as FAR, which has all its bits set.
+        to_target = (to_cell[:, None] | FAR * (~targets).astype(jnp.uint8)).min(-1)
         mine, theirs, after_move = to_target[0], to_target[1], to_target[2:]
         return jnp.stack(
             [
