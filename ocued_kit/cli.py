@@ -69,6 +69,9 @@ def train(
 ) -> None:
     """Train a policy. The same command again resumes it, and more --steps extend it."""
     changes = dict(map(_setting, settings or []))
+    grid = dict(map(_sweep, sweep or []))
+    if len(grid) < len(sweep or []):
+        raise ok.KitError("A key is swept twice. Give all its values to one --sweep.")
     if (coordinator, processes, process) != (None, None, None):
         _join_processes(coordinator, processes, process)
         changes = {"devices": "all"} | changes
@@ -84,7 +87,7 @@ def train(
             partner=partner,
             init=init,
             settings=changes,
-            sweep=dict(map(_sweep, sweep or [])),
+            sweep=grid,
             callback=callback,
         )
     for run in runs if isinstance(runs, list) else [runs]:

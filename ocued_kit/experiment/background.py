@@ -1,8 +1,10 @@
 """Doing one job on a second thread while the first makes the next."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,7 +16,7 @@ def in_background(
 ) -> Generator[Result, None, None]:
     """`map(work, items)`, with `items` drawn up to `lead` ahead of the work.
 
-    Work stops at its first error. If drawing an item fails, those before it are still worked on.
+    However it ends, the job in hand is finished first, and those that wait are dropped.
     """
     waiting: deque[Future[Result]] = deque()
 
@@ -23,10 +25,21 @@ def in_background(
             earlier.result()  # Raises its error again, if it had one.
         return work(item)
 
-    with ThreadPoolExecutor(1) as thread:
+    thread = ThreadPoolExecutor(1)
+    try:
         for item in items:
             waiting.append(thread.submit(after, waiting[-1] if waiting else None, item))
             while waiting and (len(waiting) > lead or waiting[0].done()):
-                yield waiting.popleft().result()
+                yield _first_of(waiting)
         while waiting:
-            yield waiting.popleft().result()
+            yield _first_of(waiting)
+    finally:
+        thread.shutdown(wait=False, cancel_futures=True)
+        while not all(job.done() for job in waiting):
+            with suppress(KeyboardInterrupt):  # The job may be writing a file.
+                time.sleep(0.01)
+
+
+def _first_of(waiting: deque[Future[Result]]) -> Result:
+    waiting[0].result()  # It stays in line for as long as it runs.
+    return waiting.popleft().result()

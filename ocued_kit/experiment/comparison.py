@@ -12,7 +12,7 @@ from ocued_kit.evaluation.crossplay import evaluate
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.evaluation.statistics import over_seeds
 from ocued_kit.experiment.config import CURRICULUM_GROUPS, dotted
-from ocued_kit.experiment.folder import Run, load_run
+from ocued_kit.experiment.folder import Run, load_run, run_folders
 from ocued_kit.models.policy import locate
 
 RunOrFolder = Run | str | Path
@@ -93,6 +93,5 @@ def _loaded(runs: RunOrFolder | Sequence[RunOrFolder]) -> list[Run]:
             loaded.append(run)
         else:  # Seeds and sweeps keep each run in a folder of its own.
             folder = locate(run)
-            inside = [sorted(folder.glob(pattern)) for pattern in ("seed-*", "*=*/seed-*", "*=*")]
-            loaded += map(load_run, next(filter(None, inside), [folder]))
+            loaded += map(load_run, run_folders(folder) or [folder])
     return loaded

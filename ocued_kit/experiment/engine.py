@@ -1,7 +1,7 @@
 """A curriculum, compiled for a run's seeds and devices. It keeps each seed's state."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
@@ -75,9 +75,9 @@ class Engine:
         with self._on_devices():
             self._update.trace(self._states[: self._width])
 
-    def rounds(self, steps: int) -> Iterator[tuple[int, Round]]:
-        """Each seed's place in `states` and its next round, until all have learned `steps`."""
-        while going := [n for n, s in enumerate(self._states) if int(s.student.steps) < steps]:
+    def rounds(self, goes_on: Callable[[int, RunnerState], bool]) -> Iterator[tuple[int, Round]]:
+        """Each seed's place in `states` and its next round, for as long as any `goes_on`."""
+        while going := [seed for seed, state in enumerate(self._states) if goes_on(seed, state)]:
             firsts = list(dict.fromkeys(seed - seed % self._width for seed in going))
             if len(firsts) > 1 and not self._mesh:
                 with ThreadPoolExecutor(THREADS) as threads:

@@ -63,6 +63,12 @@ def load_run(folder: str | Path) -> Run:
     return Run(config, _read_logs(path / LOG_FILE), load_policy(path), path, _read_snapshots(path))
 
 
+def run_folders(path: Path) -> list[Path]:
+    """`path` if it is a run, and the runs that seeds and sweeps have put in it."""
+    places = ("", "seed-*/", "*=*/", "*=*/seed-*/")
+    return [file.parent for place in places for file in sorted(path.glob(place + CONFIG_FILE))]
+
+
 def log_frame(rows: list[Row]) -> pd.DataFrame:
     """Rows as a table, counters first."""
     metrics = sorted({key for row in rows for key in row} - set(COUNTERS))
@@ -194,7 +200,7 @@ def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
     if differences:
         raise KitError(
             f"{path} holds another run, with {'; '.join(differences)}. "
-            "It is left as it is. Use a new folder."
+            f"It is left as it is. Use a new folder, or to go on, train its {CONFIG_FILE}."
         )
     if config.steps < stored.config.steps:
         raise KitError(

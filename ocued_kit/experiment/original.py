@@ -9,6 +9,7 @@ from ocued_kit.errors import KitError
 
 # Their key, and ours for the same value.
 RENAMED = {
+    "seed": "seed",
     "n_devices": "devices",
     "lr": "ppo.learning_rate",
     "max_grad_norm": "ppo.max_grad_norm",
@@ -28,10 +29,11 @@ RENAMED = {
     "student_soft_moe_num_experts": "network.experts",
     "student_soft_moe_num_slots": "network.slots",
     "student_agent_kind": "network.critic",
+}
+RENAMED_FOR_KITCHEN = {
     "overcooked_height": "env.height",
     "overcooked_width": "env.width",
     "overcooked_max_steps": "env.time_limit",
-    "maze_max_episode_steps": "env.time_limit",
 }
 RENAMED_FOR_PLR = {
     "plr_buffer_size": "plr.buffer_size",
@@ -178,9 +180,10 @@ def _layers(flags: Flags, who: str, width: int, count: int) -> list[int]:
 
 def _kitchen(flags: Flags) -> dict[str, Any]:
     flags.fixed(is_multi_agent=True, student_model_name="default_student_actor_cnn")
-    settings: dict[str, Any] = {
-        "network.encoder": "softmoe" if flags.get("student_is_soft_moe", False) else "cnn",
-        "network.hidden": _layers(flags, "student", 64, 3),
+    has_experts = flags.get("student_is_soft_moe", False)
+    settings = flags.renamed(RENAMED_FOR_KITCHEN) | {
+        "network.encoder": "softmoe" if has_experts else "cnn",
+        "network.hidden": _layers(flags, "student", 64, 2 if has_experts else 3),
     }
     if layout := flags.get("overcooked_fix_to_single_layout", ""):
         settings["levels"] = [re.sub(r"_\d+_\d+$", "", layout)]
@@ -190,7 +193,7 @@ def _kitchen(flags: Flags) -> dict[str, Any]:
 def _maze(flags: Flags) -> dict[str, Any]:
     flags.fixed(is_multi_agent=False, student_model_name="default_student_cnn")
     flags.fixed(student_n_scalar_embeddings=4)
-    return {
+    return flags.renamed({"maze_max_episode_steps": "env.time_limit"}) | {
         "env.name": "maze",
         "view": "minigrid",
         "network.filters": [flags.get("student_n_conv_filters", 16)],

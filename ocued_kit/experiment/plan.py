@@ -32,7 +32,7 @@ class Plan:
     policies: dict[str, Policy]  # By role: `init` and `partner`, where there are any.
     given_levels: Any
     card: PolicyCard
-    notes: list[str]  # For the user, on keys of the original's that go unused.
+    notes: list[str]  # For the user, on keys that go unused.
 
     def hashes(self) -> dict[str, str]:
         """What makes a run another run, although its settings are the same."""
@@ -110,7 +110,7 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
         )
 
     card = card.model_copy(update={"saw_test_levels": saw_test_levels})
-    plan = Plan(config, policies, given, card, notes)
+    plan = Plan(config, policies, given, card, notes + _unused_layers(config))
     plan.runner(config.steps).check()  # A fault in the curriculum or the partner shows now.
     return plan
 
@@ -118,18 +118,26 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
 def _inherited(
     start: Policy, values: Mapping[str, Any], changes: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The view and the network come with the weights. Only those of `quick` give way to them."""
+    """The view and the network come with the weights. Only the usual ones give way to them."""
     inherited = dotted(start.card.model_dump(include={"view", "network"}, mode="json"))
     del inherited["network.precision"]  # The same weights serve either.
-    usual = read_settings("quick")
+    usual = read_settings("quick"), read_settings("local") | {"view": None}
     chosen = {
-        key: value for key, value in values.items() if key in changes or value != usual.get(key)
+        key: value
+        for key, value in values.items()
+        if key in changes or all(value != preset.get(key) for preset in usual)
     }
     for key, value in inherited.items():
         asked = chosen.get(key, value)
         if (list(asked) if isinstance(asked, tuple) else asked) != value:
             raise KitError(f"The policy to start from has {key}={value!r}, so not {asked!r}.")
     return inherited
+
+
+def _unused_layers(config: Config) -> list[str]:
+    groups = {"network": config.network, "teacher": config.teacher}
+    keys = [f"{name}.{key}" for name, group in groups.items() if group for key in group.unused()]
+    return [f"Not used, because the network has no such part: {', '.join(keys)}."] if keys else []
 
 
 def _check_fit(config: Config, env: Environment) -> None:

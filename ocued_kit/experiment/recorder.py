@@ -27,6 +27,7 @@ class Recorder:
     folder: RunFolder | None
     state: RunnerState
     history: History
+    failure: KitError | None = None  # Why it cannot go on.
 
     @property
     def steps(self) -> int:

@@ -22,6 +22,7 @@ from ocued_kit.runners.runner import CURRICULA
 
 RESERVED = (SELF, *BASELINES, "test", "validation")  # Names, even beside a file of that name.
 SWEEP, ORIGINAL = "sweep.", "original."  # Begin a key that takes a list, and one of the original's.
+NOT_ORIGINAL = "The keys original.* change a JSON file of the original's. Here, use the kit's own."
 
 
 def read_settings(source: str | Path) -> dict[str, Any]:
@@ -42,6 +43,8 @@ def read_settings(source: str | Path) -> dict[str, Any]:
             raise KitError(f"The file is not valid TOML: {error}.") from None
         if not values:
             raise KitError("The file holds no settings.")
+        if any(key.removeprefix(SWEEP).startswith(ORIGINAL) for key in values):
+            raise KitError(NOT_ORIGINAL)
         if name in PRESETS and "preset" not in values:
             return values
         base = str(values.pop("preset", "quick"))
@@ -56,9 +59,12 @@ def combine(
     """The settings of one run, and sentences on any of the original's keys that go unused."""
     notes: list[str] = []
     if under(ORIGINAL, values):
-        translated, notes = original.translate(under(ORIGINAL, {**values, **changes}))
-        values = override(read_settings("paper"), translated | {"seed": values.get("seed", 1)})
+        flags = {"seed": values.get("seed")} | under(ORIGINAL, {**values, **changes})
+        translated, notes = original.translate(flags)
+        values = override(read_settings("paper"), translated)
         changes = {key: value for key, value in changes.items() if not key.startswith(ORIGINAL)}
+    elif under(ORIGINAL, changes):
+        raise KitError(NOT_ORIGINAL)
     combined = override(values, changes)
     return _for_curriculum({k: v for k, v in combined.items() if not k.startswith(SWEEP)}), notes
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ocued_kit.errors import KitError, about
-from ocued_kit.experiment.config import Config
-from ocued_kit.experiment.folder import check_free
+from ocued_kit.experiment.config import Config, dotted
+from ocued_kit.experiment.folder import check_free, run_folders
 from ocued_kit.experiment.plan import Plan, make_plan
 from ocued_kit.experiment.sources import ORIGINAL, SWEEP, override, read_settings, under
 
@@ -34,7 +34,7 @@ def swept(source: str | Path, changes: Mapping[str, Any]) -> dict[str, list[Any]
             raise KitError(f"A sweep needs a list of values for {key}, not {options!r}.")
     if (count := math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise KitError(f"A sweep may have {MAX_RUNS:,} runs at most, and this one has {count:,}.")
-    return {key: list(options) for key, options in grid.items()}
+    return {key: list(options) for key, options in sorted(grid.items())}
 
 
 def groups(
@@ -42,7 +42,7 @@ def groups(
 ) -> list[Group]:
     """Every run is checked, and so is its folder, before the first one trains."""
     axes = [
-        [(_label(key, value, number), {key: value}) for number, value in enumerate(options, 1)]
+        [(_label(key, value, number), (key, value)) for number, value in enumerate(options, 1)]
         for key, options in grid.items()
         if key != "seed"
     ]
@@ -50,12 +50,29 @@ def groups(
     for mix in product(*axes):
         name = ",".join(label for label, _ in mix)
         with about(name):
-            plan = make_plan(source, {**changes, **{k: v for _, x in mix for k, v in x.items()}})
+            plan = make_plan(source, {**changes, **dotted(dict(change for _, change in mix))})
         identity = f"{plan.config} {plan.hashes()}"
         if identity in made:
-            raise KitError(f"The sweep's runs {made[identity].name} and {name} would be the same.")
+            raise KitError(
+                f"The sweep's runs {made[identity].name} and {name} would be the same: "
+                "a value is listed twice, or its key has no effect in such a run."
+            )
         made[identity] = Group(name, plan, _jobs(plan, out and out / name, grid.get("seed")))
+    if out and grid:
+        _check_layout(out, next(iter(made.values())).name or "seed-0")
     return list(made.values())
+
+
+def _check_layout(out: Path, name: str) -> None:
+    """Refuse a folder whose runs are laid out otherwise than in folders like `name`."""
+
+    def keys(name: str) -> list[str]:
+        return re.findall(r"([^,=]+)=", name)
+
+    for folder in run_folders(out):
+        parts = folder.relative_to(out).parts
+        if not parts or keys(parts[0]) != keys(name):
+            raise KitError(f"{folder} holds a run of another kind of request. Use a new folder.")
 
 
 def _label(key: str, value: Any, number: int) -> str:

@@ -21,6 +21,7 @@ from ocued_kit.experiment.level_log import Row
 from ocued_kit.experiment.monitor import monitor
 from ocued_kit.experiment.recorder import Recorder
 from ocued_kit.experiment.sources import SWEEP
+from ocued_kit.runners.runner import RunnerState
 
 Callback = Callable[[Config, Row], object]
 LEAD = 16  # Rounds that may be played while an earlier one is still being evaluated or saved.
@@ -66,23 +67,34 @@ def train(
     changes = dotted(settings or {}) | {key: v for key, v in named.items() if v is not None}
     changes |= dotted(sweep or {}, SWEEP)
     if seeds is not None:
-        changes[f"{SWEEP}seed"] = numbers = range(seeds) if isinstance(seeds, int) else list(seeds)
-        if "seed" in changes or not numbers:
+        numbers = range(seeds) if isinstance(seeds, int) else list(seeds)
+        if not numbers or "seed" in changes or f"{SWEEP}seed" in changes:
             raise KitError("Give either seed or seeds, and as seeds a count or different numbers.")
+        changes[f"{SWEEP}seed"] = numbers
     grid = sweeping.swept(preset, changes)
     groups = sweeping.groups(preset, changes, grid, None if out is None else Path(out).expanduser())
     for note in dict.fromkeys(note for group in groups for note in group.plan.notes):
         print(note, file=sys.stderr)
 
     runs: list[Run] = []
+    failures = []  # A run that diverges must not keep the rest of a sweep from its turn.
     for group in groups:
-        runs += _train_group(group, callback, progress)
-        if not all(run.finished for run in runs):
-            break
+        recorders = _train_group(group, callback, progress)
+        for each in recorders:
+            runs.append(each.run())
+            if each.failure:
+                who = f"{group.name} seed {each.config.seed}: ".lstrip() if grid else ""
+                failures.append(f"{who}{each.failure}")
+        if any(each.steps < each.config.steps and not each.failure for each in recorders):
+            break  # It was interrupted.
+    if failures:
+        raise KitError("\n".join(failures))
     return runs if grid else runs[0]
 
 
-def _train_group(group: sweeping.Group, callback: Callback | None, progress: bool) -> list[Run]:
+def _train_group(
+    group: sweeping.Group, callback: Callback | None, progress: bool
+) -> list[Recorder]:
     plan, mesh = group.plan, mesh_for(group.plan.config)
     with ExitStack() as locks:
         folders = [
@@ -103,7 +115,7 @@ def _train_group(group: sweeping.Group, callback: Callback | None, progress: boo
             shown = leads(mesh)
             if not _play(group, together, callback if shown else None, progress and shown):
                 break
-    return [recorders[config.seed].run() for config in configs if config.seed in recorders]
+    return [recorders[config.seed] for config in configs if config.seed in recorders]
 
 
 def _start(init: Any, config: Config, folder: RunFolder | None) -> tuple[Any, History]:
@@ -132,9 +144,16 @@ def _play(
 
     measure = monitor(seeds[0].policy(seeds[0].state))
 
-    def record(played: tuple[int, Round]) -> tuple[Config, Row]:
-        seed, (state, metrics) = played
-        return seeds[seed].config, seeds[seed].record(state, metrics, measure)
+    def goes_on(seed: int, state: RunnerState) -> bool:
+        return int(state.student.steps) < config.steps and not seeds[seed].failure
+
+    def record(played: tuple[int, Round]) -> tuple[Config, Row] | None:
+        each, (state, metrics) = seeds[played[0]], played[1]
+        try:
+            return None if each.failure else (each.config, each.record(state, metrics, measure))
+        except KitError as error:
+            each.failure = error
+            return None
 
     who = f"{len(seeds)} seeds" if len(seeds) > 1 else f"seed {seeds[0].config.seed}"
     bar = tqdm(
@@ -150,8 +169,8 @@ def _play(
     # A callback must see every row that is saved, and processes must stop at the same round.
     lead = 0 if callback or jax.process_count() > 1 else LEAD
     try:
-        with closing(in_background(record, engine.rounds(config.steps), lead)) as rows:
-            for count, (own, row) in enumerate(rows):
+        with closing(in_background(record, engine.rounds(goes_on), lead)) as rows:
+            for count, (own, row) in enumerate(filter(None, rows)):
                 if callback:
                     callback(own, dict(row))
                 if count == 0:

@@ -1,7 +1,7 @@
 """A training callback that logs to Weights & Biases."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
@@ -30,11 +30,16 @@ def log_to_wandb(project: str, **options: Any) -> Iterator[Callback]:
             own |= {"reinit": "create_new"}  # Seeds train together, so their runs are open at once.
             own |= {"project": project, "config": config.model_dump(mode="json", exclude_none=True)}
             try:
-                runs[identity] = open_runs.enter_context(wandb.init(**own | options))
+                runs[identity] = wandb.init(**own | options)
             except wandb.Error as error:
                 raise KitError(f"Weights & Biases could not start: {error}") from None
             runs[identity].define_metric("*", step_metric="steps_learned")
         runs[identity].log(row, step=row["round"])
+        if row["steps_learned"] >= config.steps:
+            runs.pop(identity).finish()
 
-    with ExitStack() as open_runs:
+    try:
         yield log
+    finally:
+        for unfinished in runs.values():
+            unfinished.finish(exit_code=1)

@@ -28,9 +28,10 @@ class Core(nn.Module):
     def __call__(self, memory: Any, step: tuple[Array, Array]) -> tuple[Any, Array]:
         features, first = step
         memory = jax.tree.map(lambda part: jnp.where(first[..., None], 0.0, part), memory)
-        cell = nn.GRUCell if self.kind == "gru" else nn.OptimizedLSTMCell
+        if self.kind == "gru":
+            return nn.GRUCell(self.size, name="cell")(memory, features)
         initial = nn.initializers.orthogonal()
-        return cell(self.size, kernel_init=initial, name="cell")(memory, features)
+        return nn.OptimizedLSTMCell(self.size, kernel_init=initial, name="cell")(memory, features)
 
 
 class Trunk(nn.Module):

@@ -21,6 +21,16 @@ class Layers(Settings):
     head: tuple[Width, ...] = Field((), max_length=16)
     shared_trunk: bool = False  # The critic is only a second head on the actor's layers.
 
+    def unused(self) -> list[str]:
+        """The keys that were changed, but belong to a part that this network lacks."""
+        lacks = {
+            ("filters", "padding"): self.encoder == "dense",
+            ("experts", "slots"): self.encoder != "softmoe",
+            ("s5_layers", "s5_blocks", "s5_norm"): self.memory != "s5",
+        }
+        changed = self.model_dump(exclude_defaults=True)
+        return [key for keys, absent in lacks.items() if absent for key in keys if key in changed]
+
 
 class NetworkSettings(Layers):
     """The `network.*` settings."""

@@ -1,6 +1,7 @@
 from functools import cache
 
 import jax
+import numpy as np
 import pytest
 import toy
 from helpers import KEY, ROOT, TINY, same
@@ -91,7 +92,8 @@ def computation(key=None):
     def start(key):  # A fresh network's weights, and the pass through it that makes them.
         return initial_params(key, network, seen)
 
-    return str(jax.make_jaxpr(start)(KEY))
+    traced = jax.make_jaxpr(start)(KEY)
+    return str(traced), [np.asarray(constant).tobytes() for constant in traced.consts]
 
 
 @pytest.mark.parametrize("key", LAYERS)
@@ -210,3 +212,10 @@ def test_a_preset_that_asks_for_another_view_than_its_start_has_is_refused(tiny_
 
 def test_a_longer_repeat_of_a_run_is_not_tied_to_its_fades(tiny_run):
     assert make_plan(tiny_run.folder / "config.json", {"steps": 9999}).config.fade_steps is None
+
+
+def test_a_local_policy_of_other_layers_than_the_presets_can_be_trained_on():
+    stored = ROOT / "tests/stored/format-1/local.safetensors"
+    assert (
+        make_plan("local", {"init": stored}).config.network == ok.load_policy(stored).card.network
+    )

@@ -91,6 +91,7 @@ def test_every_key_changes_the_run_or_is_named(name, edited):
         ({"plr_temp": [0.1]}, r"plr_temp \(unknown in such a run"),
         ({"train_runner": ["repaired"]}, "train_runner='repaired' .only 'dr' or 'plr'"),
         ({"n_parallel": ["many"]}, "n_parallel cannot be 'many'"),
+        ({"maze_max_episode_steps": [9]}, r"maze_max_episode_steps \(unknown"),
         ({"lr": []}, "a list of values for original.lr"),
         ({"n_unroll_rollout": [5, 10]}, "n_unroll_rollout=10 would be the same"),
         ({"seed": list(range(50)), "lr": list(range(1, 22))}, "1,000 runs at most"),
@@ -117,8 +118,8 @@ def test_lists_make_a_grid_and_the_users_changes_beat_the_file(edited, tmp_path)
         for group in groups
         for config, folder in group.jobs
     }
-    assert len(runs) == 8 and runs["n_parallel=16,lr=0.0001/seed-2"] == (2, 1e-4, 192_000_000)
-    changes = {"seed": 5, "original.lr": 0.5, "ppo.epochs": 1}
+    assert len(runs) == 8 and runs["lr=0.0001,n_parallel=16/seed-2"] == (2, 1e-4, 192_000_000)
+    changes = {"seed": 5, "original.seed": 4, "original.lr": 0.5, "ppo.epochs": 1}
     assert list(sweep.swept(path, changes)) == ["original.n_parallel"]
     config = make_plan(path, changes).config
     assert (config.seed, config.ppo.learning_rate, config.ppo.epochs) == (5, 0.5, 1)

@@ -1,5 +1,8 @@
 """Seeds together, sweeps and callbacks."""
 
+import threading
+import time
+
 import jax
 import jax.numpy as jnp
 import ladder
@@ -9,7 +12,8 @@ import toy
 from helpers import KEY, contents
 
 import ocued_kit as ok
-from ocued_kit.experiment import engine, sweep
+from ocued_kit.experiment import comparison, engine, sweep
+from ocued_kit.experiment.background import in_background
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.parallel import only_if
 from ocued_kit.runners import DomainRandomisation
@@ -45,27 +49,32 @@ def test_seeds_share_one_trace_and_a_sweep_skips_what_is_finished(tmp_path):
     @ok.register_curriculum("traced")
     class Traced(DomainRandomisation):
         def update(self, state, note=traces.append):
-            note(self.ppo.epochs)
+            note(self.player.network.settings.value_heads)
             return super().update(state)
 
-    def train(epochs, seeds):
+    def train(heads, seeds):
         def callback(config, row):
-            rounds.append((config.ppo.epochs, config.seed))
+            rounds.append((config.network.value_heads, config.seed))
 
         del traces[:], rounds[:]
-        grid = {"ppo.epochs": epochs}
+        grid = {"network.value_heads": heads}
         return toy.train(tmp_path, curriculum="traced", sweep=grid, seeds=seeds, callback=callback)
 
     runs = train([1], seeds=2)
     assert traces == [1] and rounds == [(1, 0), (1, 1)] * 4
-    assert [run.folder for run in runs] == [tmp_path / f"ppo.epochs=1/seed-{n}" for n in (0, 1)]
+    assert [run.folder for run in runs] == [
+        tmp_path / f"network.value_heads=1/seed-{n}" for n in (0, 1)
+    ]
     before = [run.logs for run in runs]
     runs = train([1, 2], seeds=2)
     assert traces == [2] and set(rounds) == {(2, 0), (2, 1)}
     assert len(runs) == 4 and all(map(pd.DataFrame.equals, before, [run.logs for run in runs]))
     assert len(train([1, 2], seeds=3)) == 6 and set(rounds) == {(1, 2), (2, 2)}
     table = ok.compare(tmp_path, jnp.arange(2), episodes=1)
-    assert table["seeds"].to_dict() == {"traced, ppo.epochs=1": 3, "traced, ppo.epochs=2": 3}
+    assert table["seeds"].to_dict() == {
+        "traced, network.value_heads=1": 3,
+        "traced, network.value_heads=2": 3,
+    }
 
 
 def test_a_seed_added_to_an_extended_run_keeps_its_own_pace_of_fading(tmp_path):
@@ -84,9 +93,9 @@ def test_a_file_may_sweep_and_no_value_leads_a_folder_astray(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_text('[sweep]\nnetwork.hidden = [[8], [8, 4]]\nlevels = ["rooms-0", "./room.txt"]')
     assert folders(path, {}, tmp_path) == [
-        f"network.hidden={hidden},levels={level}"
-        for hidden in ("8", "8x4")
+        f"levels={level},network.hidden={hidden}"
         for level in ("rooms-0", "#2")
+        for hidden in ("8", "8x4")
     ]
     assert len(folders(path, {"network.hidden": [5]}, tmp_path)) == 2
 
@@ -100,6 +109,8 @@ def test_a_file_may_sweep_and_no_value_leads_a_folder_astray(tmp_path):
         ({"sweep": {"steps": [9, 9]}}, "would be the same"),
         ({"sweep": {"steps": [9]}, "steps": 9}, "both set and swept"),
         ({"seeds": [1, 1]}, "different numbers"),
+        ({"seeds": 2, "sweep": {"seed": [4]}}, "either seed or seeds"),
+        ({"settings": {"original.lr": 1}}, "change a JSON file of the original's"),
         ({"seeds": 10**9}, "1,000 runs at most"),
         ({"settings": {"devices": 64}}, "devices is 64, but JAX finds"),
         ({"settings": {"devices": 0}}, "devices cannot be 0"),
@@ -111,6 +122,44 @@ def test_a_mistake_in_any_run_stops_the_whole_request_before_it_starts(
     with pytest.raises(ok.KitError, match=message):
         ok.train("quick", tmp_path, **arguments)
     assert not contents(tmp_path)
+
+
+def test_a_swept_table_changes_only_its_own_keys_and_keys_without_effect_are_named():
+    changes = {"sweep.network": [{"hidden": [4]}, {"experts": 2}]}
+    plans = [g.plan for g in sweep.groups("quick", changes, sweep.swept("quick", changes), None)]
+    assert [plan.config.network.shared_trunk for plan in plans] == [True, True]
+    assert not plans[0].notes and plans[1].notes[0].endswith("no such part: network.experts.")
+
+
+def test_a_run_that_diverges_is_named_and_the_others_finish(tmp_path):
+    with pytest.raises(ok.KitError, match=r"^ppo.learning_rate=1e\+30 seed 0: The loss turned NaN"):
+        toy.train(tmp_path, sweep={"ppo.learning_rate": [1e30, 0.003]})
+    assert ok.load_run(tmp_path / "ppo.learning_rate=0.003").finished
+    (tmp_path / "ppo.learning_rate=plot.png").touch()
+    assert len(comparison.grouped(tmp_path)) == 2
+    for folder in (tmp_path, tmp_path / "ppo.learning_rate=0.003"):
+        with pytest.raises(ok.KitError, match="another kind of request"):
+            toy.train(folder, sweep={"ppo.clip": [1, 2]})
+
+
+def test_an_interrupt_waits_for_the_job_in_hand_and_drops_the_rest():
+    begun, done = threading.Event(), []
+
+    def work(item):
+        begun.set()
+        time.sleep(0.2)
+        done.append(item)
+
+    def items():
+        yield from range(5)
+        begun.wait()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_background(work, items(), lead=9))
+    at_exit = list(done)
+    time.sleep(0.3)
+    assert 0 < len(at_exit) < 5 and done == at_exit
 
 
 def test_the_callback_gets_every_row_and_its_failure_loses_nothing(tmp_path):

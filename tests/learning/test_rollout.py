@@ -17,7 +17,7 @@ CUES = jnp.array([0, 1, 1, 0, 1])
 
 
 def new_player(env, view, **settings):
-    network = ActorCritic(NetworkSettings(hidden=(7,), memory_size=8, **settings), env.actions)
+    network = ActorCritic(NetworkSettings(hidden=(7,), memory_size=12, **settings), env.actions)
     params = jax.jit(lambda: initial_params(KEY, network, observation_shape(env, view)))()
     # A fresh policy is almost uniform, which would hide most mistakes.
     params["actor_head"]["kernel"] *= 300
