@@ -101,7 +101,7 @@ SETTINGS = {
 GROUPS = {
     "plr": {"buffer_size": 20, "score": "absolute-advantage", "temperature": 1.0},
     "accel": {"edits": 2, "start": "random"},
-    "teacher": {"hidden": [8], "minibatches": 1, "repeats": 2},
+    "teacher": {"hidden": [8], "epochs": 1, "minibatches": 1, "repeats": 2},
     "sfl": {"candidates": 10, "keep": 3, "every": 3, "tries": 3, "share": 0.5},
 }
 

@@ -47,6 +47,7 @@ RENAMED_FOR_TEACHER = {
     "teacher_discount": "teacher.discount",
     "teacher_gae_lambda": "teacher.gae_lambda",
     "teacher_entropy_coef": "teacher.entropy",
+    "teacher_ppo_n_epochs": "teacher.epochs",
     "teacher_ppo_n_minibatches": "teacher.minibatches",
     "teacher_recurrent_arch": "teacher.memory",
     "teacher_recurrent_hidden_dim": "teacher.memory_size",
@@ -281,8 +282,8 @@ def _paired(flags: Flags, is_maze: bool, values: Mapping[str, Any]) -> Curriculu
     else:
         flags.fixed(n_students=2 if curriculum == "paired" else 1)
     # The teacher shares these with the students.
-    shared = {"ppo_n_epochs": 8, "ppo_clip_eps": 0.2, "ppo_clip_value_loss": True}
-    for key, usual in (shared | {"value_loss_coef": 0.5}).items():
+    shared = {"ppo_clip_eps": 0.2, "ppo_clip_value_loss": True, "value_loss_coef": 0.5}
+    for key, usual in shared.items():
         flags.fixed(**{f"teacher_{key}": values.get(f"student_{key}", usual)})
     if is_maze:
         own["teacher.filters"] = [flags.get("teacher_n_conv_filters", 128)]

@@ -24,6 +24,7 @@ class TeacherSettings(Layers):
 
     students: int = Field(3, ge=2, le=64)
     repeats: int = Field(2, ge=1)
+    epochs: int | None = Field(None, ge=1)
     minibatches: int = Field(4, ge=1)
     learning_rate: float = Field(1e-3, gt=0)
     entropy: float = Field(0.05, ge=0)
@@ -96,8 +97,8 @@ class PAIRED(Runner):
         self, key: Array, teacher: Student, designing: Rollout, reward: Array, student: Student
     ) -> tuple[Student, Metrics]:
         """One PPO update of the teacher, whose only reward comes on its last step."""
-        own = {"minibatches", "learning_rate", "entropy", "discount", "gae_lambda"}
-        ppo = self.ppo.model_copy(update=self.teacher.model_dump(include=own))
+        own = {"epochs", "minibatches", "learning_rate", "entropy", "discount", "gae_lambda"}
+        ppo = self.ppo.model_copy(update=self.teacher.model_dump(include=own, exclude_none=True))
         rewards = (designing.outcome.done * reward)[..., None]
         return learn_from_reward(key, teacher, designing, rewards, ppo, self.progress(student))
 

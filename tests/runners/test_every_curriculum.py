@@ -70,6 +70,7 @@ CHANGES = {
     "accel.start": "empty",
     "teacher.students": 2,
     "teacher.repeats": 1,
+    "teacher.epochs": 2,
     "teacher.minibatches": 3,
     "teacher.learning_rate": 0.1,
     "teacher.entropy": 1,
