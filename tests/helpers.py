@@ -27,6 +27,7 @@ TINY = {
     "network.hidden": [8],
     "ppo.epochs": 2,
     "ppo.minibatches": 2,
+    "ppo.optimiser": "adam",
 }
 
 

@@ -13,6 +13,14 @@ import pandas as pd
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.folder import load_run
 
+# A child starts with its parent's peak memory, so a small process stands between the two.
+LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
 
 def training_times(presets: Sequence[str] = ("quick", "local")) -> pd.DataFrame:
     """Each preset twice: with an empty compilation cache, and with what the first run left."""
@@ -26,20 +34,18 @@ def training_times(presets: Sequence[str] = ("quick", "local")) -> pd.DataFrame:
 
 def train(cache: str, *arguments: str) -> dict[str, float]:
     """What `ocued train` takes, and what its last evaluation gives."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as messages:
+    with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "ocued_kit", "train", *arguments, "--out", folder]
         # This process may hold a GPU too, so the other must take only the memory that it needs.
         own = {"JAX_COMPILATION_CACHE_DIR": cache, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        began = time.perf_counter()
-        with subprocess.Popen(command, env=os.environ | own, stdout=messages, stderr=messages) as p:
-            _, status, usage = os.wait4(p.pid, 0)
+        began, launched = time.perf_counter(), [sys.executable, "-c", LAUNCHER, *command]
+        ended = subprocess.run(launched, env=os.environ | own, capture_output=True, text=True)
         taken = time.perf_counter() - began
-        if status:
-            messages.seek(0)
-            raise KitError(f"The run to be timed failed: {messages.read()[-500:]}")
+        if ended.returncode:
+            raise KitError(f"The run to be timed failed: {ended.stderr[-500:]}")
         last = load_run(Path(folder)).logs.iloc[-1]
     facts = last.reindex(["steps_learned", "validation_return", "test_return"]).to_dict()
-    return {"seconds": taken, "gigabytes": gigabytes(usage.ru_maxrss)} | facts
+    return {"seconds": taken, "gigabytes": gigabytes(int(ended.stdout.split()[-1]))} | facts
 
 
 def gigabytes(peak: int) -> float:

@@ -136,7 +136,8 @@ def test_a_file_trains_names_its_unused_keys_and_is_tested_on_the_small_kitchens
     small = {"n_total_updates": [2], "n_parallel": [4], "student_ppo_n_epochs": [1]}
     small |= {"n_rollout_steps": [7], "overcooked_max_steps": [5], "test_interval": [0]}
     path = edited("baseline_dr_lstm5x5", **small, wandb_api_key=["secret"])
-    run = ok.train(path, settings={"network.filters": [4]}, progress=False)
+    slim = {"filters": [4], "hidden": [], "critic": "ippo", "shared_trunk": True}
+    run = ok.train(path, settings={"network": slim}, progress=False)
     assert run.logs["steps_learned"].tolist() == run.logs["steps_played"].tolist() == [28, 56]
     printed = capsys.readouterr().err
     assert "wandb_api_key" in printed and "test_env_names" in printed and "secret" not in printed

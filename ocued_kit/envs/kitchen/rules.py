@@ -75,7 +75,9 @@ def move(state: State, actions: Array) -> State:
     same_cell = new[0] == new[1]
     trade_places = (new[0] == old[1]) & (new[1] == old[0])
     moved = (advances & ~(same_cell | trade_places))[:, None]
-    return state.replace(position=state.position + moved * _step(state.facing))
+    facing = state.facing[:, None]  # `STEPS[facing]` would be one more look-up.
+    step = (facing == np.array([DOWN, RIGHT])).astype(int) - (facing == np.array([UP, LEFT]))
+    return state.replace(position=jnp.where(moved, state.position + step, state.position))
 
 
 class Effect(NamedTuple):
@@ -113,7 +115,9 @@ EFFECTS = np.array([use(*case) for case in np.ndindex(CASES)], np.int8)
 def interact(state: State, actions: Array) -> tuple[State, Effect]:
     """Chef 0 and then chef 1 use the cell faced. Each part of the effect is int8[seat]."""
     at, (_, items, onions, _) = faced(state), state.flat_grids()
-    cell, item, onion, timer = (look_up(grid, at).astype(int) for grid in state.flat_grids())
+    # One look-up costs less than four, so the four grids go into the four bytes of one.
+    packed = sum(grid.astype(int) << 8 * byte for byte, grid in enumerate(state.flat_grids()))
+    cell, item, onion, timer = (look_up(packed, at) >> 8 * byte & 255 for byte in range(4))
     cell, held = jnp.where(actions == INTERACT, cell, FLOOR), state.holding
 
     def effect(seat: int, item: Array, onion: Array, cooking: Array, waiting: Array) -> Array:
@@ -157,13 +161,9 @@ def _added(state: State, flat: Array, amounts: Array) -> Array:
 
 def faced(state: State) -> Array:
     """int[seat]: the flat index of the cell in front of each chef."""
-    return flat_index(state.level, state.position + _step(state.facing))
-
-
-def _step(facing: Array) -> Array:
-    """`STEPS[facing]`, by arithmetic, which XLA can merge into what follows."""
-    grows = facing[:, None] == np.array([DOWN, RIGHT])
-    return grows.astype(jnp.int32) - (facing[:, None] == np.array([UP, LEFT]))
+    stride = jnp.where(state.facing < RIGHT, state.level.size[1], 1)
+    backwards = (state.facing == UP) | (state.facing == LEFT)
+    return flat_index(state.level, state.position) + jnp.where(backwards, -stride, stride)
 
 
 def flat_index(level: Level, cell: Array) -> Array:
