@@ -4,10 +4,13 @@ from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, V
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import evaluate
 from ocued_kit.evaluation.episode import load_episode
+from ocued_kit.evaluation.population import Population, load_population
 from ocued_kit.evaluation.statistics import summarise
 from ocued_kit.evaluation.watching import watch
 from ocued_kit.experiment.comparison import compare
 from ocued_kit.experiment.folder import Run, load_run
+from ocued_kit.experiment.populating import make_population
+from ocued_kit.experiment.tournament import cross_play, cross_play_table
 from ocued_kit.experiment.training import train
 from ocued_kit.experiment.weights_and_biases import log_to_wandb
 from ocued_kit.models.policy import Policy, load_policy
@@ -26,17 +29,22 @@ __all__ = [
     "KitError",
     "Outcome",
     "Policy",
+    "Population",
     "Run",
     "Runner",
     "RunnerState",
     "View",
     "__version__",
     "compare",
+    "cross_play",
+    "cross_play_table",
     "evaluate",
     "load_episode",
     "load_policy",
+    "load_population",
     "load_run",
     "log_to_wandb",
+    "make_population",
     "register_curriculum",
     "register_env",
     "register_score",

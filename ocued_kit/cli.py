@@ -17,6 +17,12 @@ from typer import Argument, Option
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.analysis import PASSABLE
+from ocued_kit.evaluation.partners import DESIGN
+from ocued_kit.evaluation.population import HELD_OUT
+from ocued_kit.experiment import presets
+from ocued_kit.experiment.populating import folder_for_each
+from ocued_kit.experiment.tournament import baselines_for
+from ocued_kit.files import write_atomically
 from ocued_kit.runners.runner import CURRICULA
 
 app = typer.Typer(
@@ -29,13 +35,21 @@ app = typer.Typer(
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Levels = Annotated[
     list[str] | None,
-    Option("--level", metavar="NAME_OR_FILE", help="A level, `test` or `validation`. Repeatable."),
+    Option("--level", metavar="NAME_OR_FILE", help="A level, or a set such as test. Repeatable."),
 ]
+Steps = Annotated[int | None, Option(metavar="N", help="Steps for a run to learn from.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")
+]
+Episodes = Annotated[int, Option(metavar="N", help="For each level, partner and seat.")]
+Seed = Annotated[int, Option(metavar="N", help="Seeds the episodes.")]
 PRESETS = (
-    "quick, local, maze, gpu, paper, one of the paper's runs such as baseline_p_plr_s5, a TOML "
+    f"{', '.join(presets.PRESETS)}, one of the paper's runs such as baseline_p_plr_s5, a TOML "
     "file, a run's config.json, or a JSON configuration of the original's."
 )
-PARTNERS = "self, chef, random, stay, scripted, a run folder or a policy file."
+POLICIES = "A run folder, a policy file, chef, random, stay, scripted or specialist."
+PARTNERS = "self, {}, chef, random, stay, scripted, a run folder, a policy file or a population."
+TESTERS, TRAINERS = PARTNERS.format(HELD_OUT), PARTNERS.format(DESIGN)
 
 
 @app.command()
@@ -50,13 +64,11 @@ def train(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Seeds all randomness.")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Train N seeds together.")] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Steps to learn from.")] = None,
+    steps: Steps = None,
     levels: Levels = None,
-    partner: Annotated[str | None, Option(metavar="WHO", help=PARTNERS)] = None,
+    partner: Annotated[str | None, Option(metavar="WHO", help=TRAINERS)] = None,
     init: Annotated[str | None, Option(metavar="POLICY", help="Start from this policy.")] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")
-    ] = None,
+    settings: Changes = None,
     sweep: Annotated[
         list[str] | None, Option(metavar="KEY=A,B", help="A run for each value. Repeatable.")
     ] = None,
@@ -96,13 +108,11 @@ def train(
 
 @app.command()
 def evaluate(
-    policy: Annotated[
-        str, Argument(help="A run folder, a policy file, chef, random, stay or scripted.")
-    ],
+    policy: Annotated[str, Argument(help=POLICIES)],
     levels: Levels = None,
-    partner: Annotated[str, Option(metavar="WHO", help=PARTNERS)] = "self",
-    episodes: Annotated[int, Option(metavar="N", help="For each level and seat.")] = 32,
-    seed: Annotated[int, Option(metavar="N", help="Seeds the episodes.")] = 0,
+    partner: Annotated[str, Option(metavar="WHO", help=TESTERS)] = "self",
+    episodes: Episodes = 32,
+    seed: Seed = 0,
     gif: Annotated[Path | None, Option(metavar="FILE", help="Also draw one episode each.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -121,6 +131,63 @@ def evaluate(
     if gif:
         ok.watch(policy, levels or None, partner, seed).save_gif(gif)
         print(f"Wrote {gif}.", file=sys.stderr)
+
+
+@app.command()
+def cross_play(
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICIES)],
+    levels: Levels = None,
+    partners: Annotated[
+        list[str] | None, Option("--partner", metavar="WHO", help=f"{TESTERS} Repeatable.")
+    ] = None,
+    episodes: Episodes = 100,
+    seed: Seed = 0,
+    baselines: Annotated[bool, Option(help="Also play random, stay and specialist.")] = True,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write every episode.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play policies beside partners, by default held-out ones, and say who did the work."""
+    partners = partners or [HELD_OUT]
+    everyone = list(dict.fromkeys(policies + (baselines_for(partners) if baselines else [])))
+    played = ok.cross_play(everyone, levels or None, partners, episodes, seed)
+    columns = ["level" if played["level"].nunique() <= 12 else "group", "skill"]
+    tables = {by: ok.cross_play_table(played, by).reset_index() for by in columns if by in played}
+    if as_json:
+        rows = {by: json.loads(table.to_json(orient="records")) for by, table in tables.items()}
+        print(json.dumps(rows, indent=2))
+    else:
+        shares = ("of_specialist", "solved_rate", "onions", "plates", "deliveries")
+        percent = dict.fromkeys(shares, "{:.0%}".format)
+        print(*(_table(table, percent, "{:.1f}".format) for table in tables.values()), sep="\n\n")
+    if seen := ", ".join(played.loc[played["seen"], "policy"].unique()):
+        print(f"Trained on test levels, so no sign of generalisation: {seen}.", file=sys.stderr)
+    if csv:
+        write_atomically(csv, played.to_csv(index=False).encode())
+
+
+@app.command()
+def population(
+    out: Annotated[Path, Option(metavar="DIR", help="The population's folder.")],
+    levels: Levels = None,
+    preset: Annotated[
+        str | None, Option(metavar="PRESET_OR_FILE", help="specialist, or with no level quick.")
+    ] = None,
+    seeds: Annotated[int, Option(metavar="N", help="Runs, besides the specialist's.")] = 8,
+    steps: Steps = None,
+    settings: Changes = None,
+    held_out: Annotated[bool, Option("--held-out", help="Mark it as for testing only.")] = False,
+) -> None:
+    """Train partners of three skills and a specialist for each --level. A repeat resumes it."""
+    options: dict[str, Any] = {
+        "preset": preset,
+        "seeds": seeds,
+        "steps": steps,
+        "held_out": held_out,
+    }
+    options["settings"] = dict(map(_setting, settings or []))
+    for folder, level in folder_for_each(out, levels, preset).items():
+        made = ok.make_population(folder, level, **options)
+        print(f"{folder} holds {len(made.members)} partners and a specialist.")
 
 
 @app.command()

@@ -1,10 +1,13 @@
 """Reading users' text files, and writing files so that a crash never leaves half of one."""
 
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 from ocued_kit.errors import KitError
 
+MAX_CONFIG_BYTES = 10_000_000
 PARTIAL = ".partial"  # Ends the name of a file that is still being written.
 
 
@@ -18,6 +21,19 @@ def read_text(path: Path, limit: int) -> str:
         raise KitError("The file is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise KitError(f"{error.strerror}.") from None
+
+
+def read_json(path: Path) -> Any:
+    """What a JSON file holds."""
+    try:
+        return json.loads(read_text(path, MAX_CONFIG_BYTES))
+    except json.JSONDecodeError as error:
+        raise KitError(f"The file is not valid JSON: {error}.") from None
+
+
+def write_json(path: Path, record: Any) -> None:
+    """Write a JSON file that people can read."""
+    write_atomically(path, json.dumps(record, indent=2).encode() + b"\n")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

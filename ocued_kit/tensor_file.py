@@ -45,8 +45,7 @@ def load(path: Path, kind: str, supported: int) -> tuple[dict[str, Any], Arrays]
                 raise KitError(f"This safetensors file is not a {kind} of ocued-kit.")
             arrays = {name: file.get_tensor(name) for name in list(file.keys())}
     except (safetensors.SafetensorError, OSError, TypeError) as error:
-        if path.suffix in (".pkl", ".pickle"):
-            raise KitError("Pickles are never opened, because opening one can run code.") from None
+        refuse_pickle(path)
         raise KitError(f"The file is damaged, or is not a {kind} ({error}).") from None
     if metadata.get("sha256") != digest(arrays, metadata["ocued_kit"]):
         raise KitError(f"The {kind} is damaged: its contents do not match their checksum.")
@@ -56,6 +55,12 @@ def load(path: Path, kind: str, supported: int) -> tuple[dict[str, Any], Arrays]
     check_format(kind, header.pop("format", None), supported)
     header.pop("package", None)
     return header, arrays
+
+
+def refuse_pickle(path: Path) -> None:
+    """The original keeps its policies as pickles."""
+    if path.suffix.lower() in (".pkl", ".pickle"):
+        raise KitError("Pickles are never opened, because opening one can run code.") from None
 
 
 def digest(arrays: Arrays, text: str = "") -> str:

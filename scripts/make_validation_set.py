@@ -4,6 +4,7 @@ python scripts/make_validation_set.py > ocued_kit/envs/kitchen/validation_levels
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import jax
 
@@ -22,15 +23,20 @@ def group_of(generator: str, facts: kitchen.Facts) -> str:
     return "pass_" + "_".join(items) if items else "share_pot"
 
 
-def main() -> None:
-    groups: dict[str, list[kitchen.Level]] = defaultdict(list)
+def drawn(seed: int, draws: int) -> Iterator[tuple[str, kitchen.Level, kitchen.Facts]]:
     for index, generator in enumerate(["paper", "rooms"]):
-        keys = jax.random.split(jax.random.key(SEED + index), DRAWS)
+        keys = jax.random.split(jax.random.key(seed + index), draws)
         levels = jax.vmap(kitchen.Kitchen(generator=generator).random_level)(keys)
         analysed = jax.vmap(kitchen.analyse)(levels)
         for level, facts in zip(unstack(levels), unstack(analysed), strict=True):
-            if facts.solvable and (generator == "rooms" or not facts.needs_handoff):
-                groups[group_of(generator, facts)].append(level)
+            yield generator, level, facts
+
+
+def main() -> None:
+    groups: dict[str, list[kitchen.Level]] = defaultdict(list)
+    for generator, level, facts in drawn(SEED, DRAWS):
+        if facts.solvable and (generator == "rooms" or not facts.needs_handoff):
+            groups[group_of(generator, facts)].append(level)
 
     print("# Written by scripts/make_validation_set.py. A name is a group and a number.")
     for group in ["paper", "rooms", *sorted(set(groups) - {"paper", "rooms"})]:

@@ -1,7 +1,7 @@
 """What the learner asks of any environment, and of any view of one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -101,6 +101,10 @@ class Environment(ABC):
         """Numbers about a level, for the logs. No curriculum reads them."""
         return {}
 
+    def work(self, before: Any, after: Any) -> dict[str, Array]:
+        """bool[agent] for each piece of work: who did it in the step between two states."""
+        return {}
+
     def has(self, method: str) -> bool:
         """Whether this environment has written one of the optional methods."""
         return getattr(type(self), method) is not getattr(Environment, method)
@@ -116,6 +120,10 @@ class Environment(ABC):
 
     def level_sets(self) -> Mapping[str, Mapping[str, Any]]:
         """Fixed sets of named levels. Training logs the return on each."""
+        return {}
+
+    def suites(self) -> Mapping[str, Callable[[], Mapping[str, Any]]]:
+        """Larger sets, which are loaded and played only when someone names them."""
         return {}
 
     def read_level(self, source: str | Path) -> Any:
@@ -158,6 +166,7 @@ class Sight(struct.PyTreeNode):
     first: Array  # bool: an episode starts here, so memory must be cleared.
     legal: Array | None = None  # bool[..., action]
     other: Any = None  # The other agent's observation, for a centralised critic alone.
+    traits: Any = None  # [env]: who a partner is to be, if the curriculum chose that too.
 
 
 class Decision(struct.PyTreeNode):
@@ -167,6 +176,7 @@ class Decision(struct.PyTreeNode):
     log_prob: Any = None
     value: Any = None
     values: Any = None  # [env, agent, head]: each of the critic's heads. `value` is their mean.
+    instead: Any = None  # An action of the environment's to take in place of `action`, or -1.
 
 
 class Player(struct.PyTreeNode):

@@ -1,11 +1,13 @@
 """Flood fills and walking distances on masks of shape `[..., height, width]`."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+T = TypeVar("T")
 FAR = 9999  # The distance to what cannot be reached.
 
 
@@ -21,12 +23,13 @@ def beside(mask: Array) -> Array:
     return neighbours(mask).any(0)
 
 
-def until_settled(improve: Callable[[Array], Array], value: Array) -> Array:
-    """Apply `improve` until it changes nothing."""
+def until_settled(improve: Callable[[T], T], value: T) -> T:
+    """Apply `improve` to an array or a pytree until it changes nothing."""
 
-    def again(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+    def again(carry: tuple[T, Array]) -> tuple[T, Array]:
         better = improve(carry[0])
-        return better, jnp.any(better != carry[0])
+        changes = jax.tree.map(lambda new, old: jnp.any(new != old), better, carry[0])
+        return better, jax.tree.reduce(jnp.logical_or, changes)
 
     return jax.lax.while_loop(lambda carry: carry[1], again, (value, jnp.array(True)))[0]
 

@@ -1,7 +1,8 @@
 """Playing a policy on chosen levels, with itself or with a partner in both seats."""
 
+import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -11,94 +12,68 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from ocued_kit.envs.contract import Environment, EnvSettings, Player
-from ocued_kit.envs.stacks import stack, unstack
+from ocued_kit.envs.contract import Environment, Player
+from ocued_kit.envs.stacks import join_stacks, stack, take, unstack
 from ocued_kit.errors import KitError
-from ocued_kit.evaluation.levels import fitted, named_levels, required_size
-from ocued_kit.evaluation.partners import (
-    BASELINES,
-    SELF,
-    Who,
-    partner_for,
-    player_for,
-    resolve,
-    resolve_partner,
-)
-from ocued_kit.learning.rollout import Seat, cross_play, play, self_play
-from ocued_kit.models.policy import Policy
+from ocued_kit.evaluation.matches import Match, matches
+from ocued_kit.evaluation.partners import Who, label, resolve_partner
+from ocued_kit.evaluation.population import Population
+from ocued_kit.learning.parallel import THREADS
+from ocued_kit.learning.rollout import Rollout, Seat, cross_play, prepare, rollout, self_play, start
 
 MAX_EPISODES = 10_000
-MAX_SEED = 2**32 - 1
 MAX_BATCH = 256
 BATCH_CELL_PAIRS = 2**24  # The route view keeps a number for each pair of cells of each game.
 
 
-@dataclass(frozen=True)
-class Match:
-    """Checked and ready to play: who, with whom, and where."""
-
-    env: Environment
-    player: Player
-    partner: Player | None
-    partner_name: str
-    who: tuple[str | Policy, ...]  # By seat, when the policy is in seat 0.
-    levels: dict[str, Any]
-    seen: set[str]  # Test levels among them, if the policy was trained on any test level.
-
-    @classmethod
-    def arrange(cls, policy: Who, levels: Any, partner: Who, seed: int) -> "Match":
-        """Raise a `KitError` for anything wrong with the arguments, before anything compiles."""
-        if not 0 <= seed <= MAX_SEED:
-            raise KitError(f"seed must be from 0 to {MAX_SEED:,}, not {seed}.")
-        first, second = resolve(policy, BASELINES, "policy"), resolve_partner(partner)
-        policies = [who for who in (first, second) if isinstance(who, Policy)]
-        env = (policies[0].env if policies else EnvSettings().build()).for_evaluation()
-        size = required_size(policies)
-        if levels is None:  # A view of a fixed size may have a test of that size.
-            sized = size and "test_{}x{}".format(*size)
-            levels = sized if sized in env.level_sets() else "test"
-        named = named_levels(env, levels)
-        marked = isinstance(first, Policy) and first.card.saw_test_levels
-        return cls(
-            env,
-            player_for(env, first),
-            partner_for(env, second),
-            "policy" if isinstance(partner, Policy) else str(partner),
-            (first,) * env.agents if second == SELF else (first, second),
-            fitted(env, named, size),
-            {name for name, level in named.items() if marked and env.is_test_level(level)},
-        )
-
-
 def evaluate(
-    policy: Who, levels: Any = None, partner: Who = "self", episodes: int = 32, seed: int = 0
+    policy: Who,
+    levels: Any = None,
+    partner: Who | Population = "self",
+    episodes: int = 32,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """Play `episodes` episodes on each level; with a partner, that many in each seat.
 
-    `policy` is a policy, its file, a run folder, or `random`, `stay` or `scripted`. `partner` is
-    any of those, or `self`. `levels` is a level, a name, a file or a text, or a list or dict of
-    these, or `validation`; the default is the five test kitchens. Actions are sampled.
+    `policy` is a policy, its file, a run folder, or `random`, `stay`, `scripted` or `specialist`.
+    `partner` is a policy or baseline, `self`, or a population such as `held-out`, whose members
+    are met one by one. `levels` is a level, a name, a file or a text, or a list or dict of these,
+    or a set such as `validation`; the default is the five test kitchens, or a population's own.
+    Actions are sampled.
 
     The frame has one row an episode, with `level`, `partner`, `seat` (the policy's, or `both`),
     `episode`, `return`, `solved`, and `seen` (a test level, for a policy trained on test levels).
+    A population adds `member`, `skill` and `partner_seed`.
     """
+    arranged = matches(policy, levels, resolve_partner(partner), seed)
+    frame = pd.concat(play_matches(arranged, episodes, seed), ignore_index=True)
+    frame.insert(1, "partner", label(partner))
+    return frame.drop(columns=frame.filter(regex="^(own|their)_").columns)
+
+
+def play_matches(arranged: Sequence[Match], episodes: int, seed: int) -> list[pd.DataFrame]:
+    """The episodes of each match. Matches with the same networks share one compiled program."""
     if not 1 <= episodes <= MAX_EPISODES:
         raise KitError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
-    match = Match.arrange(policy, levels, partner, seed)
-    axes = {
-        "level": list(match.levels),
-        "partner": [match.partner_name],
-        "seat": ["both"] if match.partner is None else [0, 1],
-        "episode": range(episodes),
-    }
-    frame = pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False)
-    games = [match.levels[name] for name in frame["level"]]
-    agents = (frame["seat"] == 1).to_numpy(np.int32)
-    returns = partial(episode_returns, match.env, match.player, match.partner)
-    frame["return"] = np.array(in_batches(returns, jax.random.key(seed), games, agents), float)
-    frame["solved"] = frame["return"] > match.env.solved_above
-    frame["seen"] = frame["level"].isin(match.seen)
-    return frame
+
+    def played(match: Match) -> pd.DataFrame:
+        seats = ["both"] if match.partner is None else [0, 1]
+        axes = {"level": list(match.levels), "seat": seats, "episode": range(episodes)}
+        frame = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
+        games = [match.levels[name] for name in frame["level"]]
+        agents, key = (frame["seat"] == 1).to_numpy(np.int32), jax.random.key(seed)
+        if match.member:  # So that the members' luck is independent.
+            key = jax.random.fold_in(key, zlib.crc32(match.member["member"].encode()))
+        play = partial(episode_scores, match.env, match.player, match.partner)
+        frame = frame.join(pd.DataFrame(in_batches(play, key, games, agents), dtype=float))
+        solved = frame["return"] > match.env.solved_above
+        return frame.assign(solved=solved, seen=frame["level"].isin(match.seen), **match.member)
+
+    threads = ThreadPoolExecutor(THREADS)
+    try:
+        return list(threads.map(played, arranged))
+    finally:
+        threads.shutdown(cancel_futures=True)  # An interrupt must not wait for the rest.
 
 
 def seats_for(env: Environment, player: Player, partner: Player | None, agent: Array) -> list[Seat]:
@@ -108,13 +83,33 @@ def seats_for(env: Environment, player: Player, partner: Player | None, agent: A
     return cross_play(player, partner, agent)
 
 
-@partial(jax.jit, static_argnames="env")
-def episode_returns(
+def first_episodes(
     env: Environment, player: Player, partner: Player | None, key: Array, levels: Any, agent: Array
-) -> Array:
-    """[env]: the return of the first episode on each level. Later ones would favour short ones."""
-    played = play(env, key, levels, seats_for(env, player, partner, agent))
-    return played.score[played.outcome.done.argmax(0), jnp.arange(len(agent))]
+) -> tuple[Any, Rollout]:
+    """The first state on each level, and what followed for one time limit."""
+    (start_key, play_key), seats = jax.random.split(key), seats_for(env, player, partner, agent)
+    games = start(env, start_key, levels, seats)
+    _, played = rollout(env, play_key, levels, prepare(levels, seats), seats, games, env.time_limit)
+    return games.state, played
+
+
+@partial(jax.jit, static_argnames="env")
+def episode_scores(
+    env: Environment, player: Player, partner: Player | None, key: Array, levels: Any, agent: Array
+) -> dict[str, Array]:
+    """[env] each: the return, and how often the player and its partner did each piece of work.
+
+    Only the first episode on each level counts. Later ones would favour short ones.
+    """
+    first, played = first_episodes(env, player, partner, key, levels, agent)
+    end, games = played.outcome.done.argmax(0), jnp.arange(len(agent))
+    scores = {"return": played.score[end, games]}
+    before = join_stacks(take(first, None), take(played.state, slice(-1)))
+    for name, did in jax.vmap(jax.vmap(env.work))(before, played.state).items():
+        counts = jnp.sum(did * (jnp.arange(len(did))[:, None] <= end)[..., None], axis=0)
+        own = counts[games, agent]
+        scores |= {f"own_{name}": own, f"their_{name}": counts.sum(-1) - own}
+    return scores
 
 
 def in_batches(

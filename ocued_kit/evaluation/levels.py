@@ -50,6 +50,8 @@ def _add(named: dict[str, Any], name: str | None, level: Any) -> None:
 def _expand(env: Environment, source: Any) -> list[tuple[str | None, Any]]:
     if isinstance(source, str) and source.lower() in env.level_sets():
         return list(env.level_sets()[source.lower()].items())
+    if isinstance(source, str) and source.lower() in env.suites() and not Path(source).is_file():
+        return list(env.suites()[source.lower()]().items())
     if isinstance(source, str | Path):
         is_text = len(str(source).splitlines()) > 1
         return [(None if is_text else Path(source).stem, env.read_level(source))]

@@ -10,12 +10,14 @@ from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Player, Sight, View
 from ocued_kit.errors import KitError, unknown
+from ocued_kit.evaluation.population import Population, load_population, population_files
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.policy import SHIPPED, Policy, load_policy, locate
 
 Who = str | Path | Policy
+Partners = str | Policy | list[Population]  # Resolved. Several populations are for a level each.
 BASELINES = ("random", "stay", "scripted")
-SELF = "self"
+SELF, DESIGN = "self", "partner-design"
 
 
 class NoView(View):
@@ -42,16 +44,32 @@ def resolve(who: Who, names: tuple[str, ...], role: str) -> str | Policy:
         raise KitError(f"The {role} must be a policy, a path or a name, not {type(who).__name__}.")
     if isinstance(who, str) and who.lower() in names:
         return who.lower()
-    if isinstance(who, str) and who.isidentifier() and not locate(who).exists():
+    if inside := population_files(who):
+        raise KitError(
+            f"The {role} must be one policy, and {who} is a population. "
+            f"Name one of the members that {inside[0].name} lists."
+        )
+    if isinstance(who, str) and who.replace("-", "_").isidentifier() and not locate(who).exists():
         raise unknown(
             role, who, [*names, *SHIPPED], "It is not a run folder or a policy file either."
         )
     return load_policy(who)
 
 
-def resolve_partner(who: Who) -> str | Policy:
-    """`self`, the name of a baseline, or a policy."""
-    return resolve(who, (SELF, *BASELINES), "partner")
+def resolve_partner(who: Who | Population, also: tuple[str, ...] = ()) -> Partners:
+    """`self`, the name of a baseline or one of `also`, a policy, or populations."""
+    names = (SELF, *BASELINES, *also)
+    if isinstance(who, Population):
+        return [who]
+    is_path = isinstance(who, Path) or (isinstance(who, str) and who.lower() not in names)
+    if is_path and isinstance(who, str | Path) and (files := population_files(who)):
+        return [load_population(file) for file in files]
+    return resolve(who, names, "partner")
+
+
+def label(who: object) -> str:
+    """What a table calls a policy or a partner that was given no name."""
+    return str(who) if isinstance(who, str | Path) else type(who).__name__.lower()
 
 
 def trained_player(env: Environment, policy: Policy) -> NetworkPlayer:

@@ -39,6 +39,14 @@ def over_seeds(scores: np.ndarray) -> dict[str, float]:
     return summary
 
 
+def over_both_seeds(totals: pd.DataFrame, episodes: pd.DataFrame) -> tuple[float, float]:
+    """An interval for a mean return, from sums and counts, [policy's seed, partner's seed]."""
+    rng, shape = np.random.default_rng(0), totals.shape
+    rows, columns = (rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) for n in shape)
+    total, count = ((rows @ x.to_numpy() * columns).sum(1) for x in (totals, episodes))
+    return interval(total[count > 0] / count[count > 0]) if max(shape) > 1 else (np.nan, np.nan)
+
+
 def interquartile_mean(values: np.ndarray) -> float:
     """The mean without the lowest and the highest quarter."""
     ordered = np.sort(values, axis=None)

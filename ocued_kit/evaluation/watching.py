@@ -15,11 +15,12 @@ from jax import Array
 from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError
-from ocued_kit.evaluation.crossplay import Match, in_batches, seats_for
+from ocued_kit.evaluation.crossplay import first_episodes, in_batches
 from ocued_kit.evaluation.episode import Episode
-from ocued_kit.evaluation.partners import Who
+from ocued_kit.evaluation.matches import Match, matches
+from ocued_kit.evaluation.partners import Who, resolve_partner
+from ocued_kit.evaluation.population import Population
 from ocued_kit.files import write_atomically
-from ocued_kit.learning.rollout import prepare, rollout, start
 
 MAX_LEVELS = 12
 TILE = 36
@@ -78,13 +79,26 @@ class Recording:
         return f'<img alt="The recorded episodes" src="data:image/gif;base64,{data}">'
 
 
-def watch(policy: Who, levels: Any = None, partner: Who = "self", seed: int = 0) -> Recording:
-    """Record one episode on each level, with `policy` in seat 0. Arguments are as to `evaluate`."""
-    match = Match.arrange(policy, levels, partner, seed)
-    if len(match.levels) > MAX_LEVELS:
-        raise KitError(
-            f"Up to {MAX_LEVELS} levels can be watched at once, not {len(match.levels)}."
-        )
+def watch(
+    policy: Who, levels: Any = None, partner: Who | Population = "self", seed: int = 0
+) -> Recording:
+    """Record one episode on each level, with `policy` in seat 0. Arguments are as to `evaluate`.
+
+    Of a population, `seed` picks one of the `high` members, or of all if it has none.
+    """
+    by_levels: dict[tuple[str, ...], list[Match]] = {}
+    for match in matches(policy, levels, resolve_partner(partner), seed):
+        by_levels.setdefault(tuple(match.levels), []).append(match)
+    if (count := sum(map(len, by_levels))) > MAX_LEVELS:
+        raise KitError(f"Up to {MAX_LEVELS} levels can be watched at once, not {count}.")
+    episodes: dict[str, Episode] = {}
+    for choice in by_levels.values():
+        choice = [match for match in choice if match.member.get("skill") == "high"] or choice
+        episodes |= _episodes(choice[seed % len(choice)], seed)
+    return Recording(choice[0].env, episodes)
+
+
+def _episodes(match: Match, seed: int) -> dict[str, Episode]:
     record = partial(_record, match.env, match.player, match.partner)
     games = list(match.levels.values())
     played = in_batches(record, jax.random.key(seed), games, np.zeros(len(games), np.int32))
@@ -95,16 +109,13 @@ def watch(policy: Who, levels: Any = None, partner: Who = "self", seed: int = 0)
         episodes[name] = Episode(
             states, actions[:length], outcome.reward[:length], match.env, match.who
         )
-    return Recording(match.env, episodes)
+    return episodes
 
 
 @partial(jax.jit, static_argnames="env")
 def _record(
     env: Environment, player: Player, partner: Player | None, key: Array, levels: Any, agent: Array
 ) -> Any:
-    start_key, play_key = jax.random.split(key)
-    seats = seats_for(env, player, partner, agent)
-    games = start(env, start_key, levels, seats)
-    _, played = rollout(env, play_key, levels, prepare(levels, seats), seats, games, env.time_limit)
+    first, played = first_episodes(env, player, partner, key, levels, agent)
     timed = (played.state, played.actions, played.outcome)
-    return games.state, *jax.tree.map(lambda x: jnp.swapaxes(x, 0, 1), timed)
+    return first, *jax.tree.map(lambda x: jnp.swapaxes(x, 0, 1), timed)

@@ -10,6 +10,7 @@ import pandas as pd
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import evaluate
 from ocued_kit.evaluation.partners import Who
+from ocued_kit.evaluation.population import Population
 from ocued_kit.evaluation.statistics import over_seeds
 from ocued_kit.experiment.config import CURRICULUM_GROUPS, dotted
 from ocued_kit.experiment.folder import Run, load_run, run_folders
@@ -25,11 +26,12 @@ NOT_A_DIFFERENCE = (
     "checkpoint_every",
     "keep_checkpoints",
     "snapshot_every",
+    "archive_every",
 )
 
 
 def compare(
-    runs: Runs, levels: Any = None, partner: Who = "self", episodes: int = 32
+    runs: Runs, levels: Any = None, partner: Who | Population = "self", episodes: int = 32
 ) -> pd.DataFrame:
     """Evaluate runs, and give a row for each group of them that differ only in their seed.
 

@@ -1,6 +1,5 @@
 """A run's settings, and the file that records them."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -10,9 +9,10 @@ from pydantic import Field
 
 from ocued_kit.envs.contract import EnvSettings
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.evaluation.crossplay import MAX_SEED
-from ocued_kit.files import read_text
+from ocued_kit.evaluation.matches import MAX_SEED
+from ocued_kit.files import read_json
 from ocued_kit.learning.advantages import RewardSettings
+from ocued_kit.learning.partners import PairingSettings
 from ocued_kit.learning.ppo import PPOSettings
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.runners.accel import ACCELSettings
@@ -24,8 +24,7 @@ from ocued_kit.settings import Settings
 from ocued_kit.tensor_file import check_format
 
 CURRICULUM_GROUPS = ("plr", "accel", "teacher", "sfl")
-RUN_FORMAT = 2
-MAX_CONFIG_BYTES = 10_000_000
+RUN_FORMAT = 3
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
 
 
@@ -47,10 +46,12 @@ class Config(Settings):
     checkpoint_every: int = Field(ge=1)
     keep_checkpoints: int = Field(2, ge=1)
     snapshot_every: int = Field(0, ge=0)
+    archive_every: int = Field(0, ge=0)
     env: EnvSettings = EnvSettings()
     network: NetworkSettings = NetworkSettings()
     ppo: PPOSettings = PPOSettings()
     reward: RewardSettings = RewardSettings()
+    pairing: PairingSettings = PairingSettings()
     # Each of these is None unless the run's curriculum uses it.
     plr: PLRSettings | None = None
     accel: ACCELSettings | None = None
@@ -78,14 +79,6 @@ class RunRecord(Settings):
         version = record.get("format") if isinstance(record, dict) else None
         check_format("run configuration", version, RUN_FORMAT)
         return cls.checked(record)
-
-
-def read_json(path: Path) -> Any:
-    """What a JSON file holds."""
-    try:
-        return json.loads(read_text(path, MAX_CONFIG_BYTES))
-    except json.JSONDecodeError as error:
-        raise KitError(f"The file is not valid JSON: {error}.") from None
 
 
 def groups_of(curriculum: str) -> list[str]:

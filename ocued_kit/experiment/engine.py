@@ -1,6 +1,5 @@
 """A curriculum, compiled for a run's seeds and devices. It keeps each seed's state."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -16,12 +15,11 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from ocued_kit.envs.stacks import take
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import Config
-from ocued_kit.learning.parallel import ENVS
+from ocued_kit.learning.parallel import ENVS, THREADS
 from ocued_kit.learning.ppo import Metrics
 from ocued_kit.runners.runner import Runner, RunnerState
 
 Round = tuple[RunnerState, Metrics]
-THREADS = min(os.cpu_count() or 1, 8)  # Each seed in play needs a round's memory.
 
 
 def mesh_for(config: Config) -> Mesh | None:

@@ -14,14 +14,14 @@ from ocued_kit import tensor_file
 from ocued_kit.errors import KitError, about
 from ocued_kit.experiment.config import Config, RunRecord, dotted
 from ocued_kit.experiment.level_log import Row
-from ocued_kit.experiment.plan import Plan, policy_file
-from ocued_kit.files import PARTIAL, write_atomically
+from ocued_kit.experiment.plan import PARTNERS, Plan, policy_file
+from ocued_kit.files import PARTIAL, write_atomically, write_json
 from ocued_kit.models.policy import POLICY_FILE, Policy, load_policy, locate
 from ocued_kit.runners.runner import CURRICULA, RunnerState
 from ocued_kit.version import __version__
 
 CONFIG_FILE, LOG_FILE, CHECKPOINTS, LOCK_FILE = "config.json", "logs.csv", "checkpoints", ".lock"
-SNAPSHOT_FILE = "levels.csv"
+SNAPSHOT_FILE, ARCHIVE = "levels.csv", "archive"
 CHECKPOINT_FORMAT = 1
 COUNTERS = ["round", "steps_learned", "steps_played"]
 SNAPSHOT_COLUMNS = {"round": int, "steps_learned": int, "level": str}
@@ -123,9 +123,11 @@ class RunFolder:
             return
         packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
         record = RunRecord(packages=packages, config=self.config, hashes=plan.hashes())
-        write_atomically(self.path / CONFIG_FILE, record.model_dump_json(indent=2).encode() + b"\n")
+        write_json(self.path / CONFIG_FILE, record.model_dump(mode="json"))
         for role, policy in plan.policies.items():
             policy.save(self.path / policy_file(role))
+        if plan.population:
+            plan.population.save(self.path / PARTNERS)
 
     def save(self, state: RunnerState, history: History, policy: Policy) -> None:
         """The checkpoint goes last: whatever was written before a kill is then simply redone."""
@@ -142,6 +144,11 @@ class RunFolder:
         tensor_file.save(path, "checkpoint", CHECKPOINT_FORMAT, header, arrays)
         for old in self._checkpoints()[: -self.config.keep_checkpoints]:
             old.unlink()
+
+    def archive(self, policy: Policy) -> None:
+        """Keep the policy as it is at this stage of the run."""
+        if self.writes:
+            policy.save(self.path / ARCHIVE / f"steps-{policy.card.steps:010d}.safetensors")
 
     def restore(self, like: RunnerState) -> tuple[RunnerState, History] | None:
         """The last checkpoint and the history up to it, or None if the run has yet to begin."""
@@ -173,14 +180,19 @@ class RunFolder:
         return sorted((self.path / CHECKPOINTS).glob("round-*.safetensors"))
 
 
+def stray_file(path: Path) -> str | None:
+    """The name of something in a folder that should be empty."""
+    names = (entry.name for entry in path.glob("*") if entry.suffix != PARTIAL)
+    return next((name for name in names if not name.startswith(".")), None)
+
+
 def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
     """Refuse a folder that holds anything but this same run. Returns the config to go on with."""
     if path is None or not (path / CONFIG_FILE).exists():
         if path and path.is_file():
             raise KitError(f"{path} is a file. A run needs a folder.")
-        for entry in path.glob("*") if path else ():
-            if not entry.name.startswith(".") and entry.suffix != PARTIAL:
-                raise KitError(f"{path} holds {entry.name} and is not a run. Use a new folder.")
+        if path and (stray := stray_file(path)):
+            raise KitError(f"{path} holds {stray} and is not a run. Use a new folder.")
         return config.model_copy(update={"fade_steps": config.fade_steps or config.steps})
 
     stored = RunRecord.read(path / CONFIG_FILE)

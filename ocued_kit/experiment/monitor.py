@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from ocued_kit.errors import KitError
-from ocued_kit.evaluation.crossplay import episode_returns, in_batches
+from ocued_kit.evaluation.crossplay import episode_scores, in_batches
 from ocued_kit.evaluation.levels import fitted, required_size
 from ocued_kit.models.policy import Policy
 
@@ -30,10 +30,9 @@ def monitor(blank: Policy) -> Callable[[Policy], dict[str, float]]:
         games += playable
 
     def measure(policy: Policy) -> dict[str, float]:
-        play = partial(episode_returns, env, policy.player, None)
-        returns = np.array(
-            in_batches(play, jax.random.key(0), games, np.zeros(len(games), np.int32))
-        )
+        play = partial(episode_scores, env, policy.player, None)
+        played = in_batches(play, jax.random.key(0), games, np.zeros(len(games), np.int32))
+        returns = np.array([episode["return"] for episode in played])
         scores = {}
         for name in dict.fromkeys(sets):
             own = returns[np.array(sets) == name]

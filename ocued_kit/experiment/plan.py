@@ -5,23 +5,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment
+import jax
+import jax.numpy as jnp
+
+from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Player
 from ocued_kit.envs.stacks import stack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import (
+    DESIGN,
     SELF,
     partner_for,
     resolve,
     resolve_partner,
     trained_player,
 )
+from ocued_kit.evaluation.population import Population
 from ocued_kit.experiment.config import Config, dotted, groups_of, to_config
 from ocued_kit.experiment.engine import mesh_for
 from ocued_kit.experiment.sources import combine, read_settings
+from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation
 from ocued_kit.models.policy import Policy, PolicyCard
 from ocued_kit.runners.runner import CURRICULA, Runner
 from ocued_kit.runners.scores import SCORES
+
+PARTNERS = "partners"  # The folder in which a run keeps its copy of a population.
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ class Plan:
 
     config: Config  # Its levels are text, and its policies are the file names in `policies`.
     policies: dict[str, Policy]  # By role: `init` and `partner`, where there are any.
+    population: Population | None
     given_levels: Any
     card: PolicyCard
     notes: list[str]  # For the user, on keys that go unused.
@@ -38,6 +47,9 @@ class Plan:
         """What makes a run another run, although its settings are the same."""
         config = self.config
         hashes = {role: policy.fingerprint() for role, policy in self.policies.items()}
+        if self.population:
+            members = self.population.policies().values()
+            hashes[PARTNERS] = " ".join(member.fingerprint() for member in members)
         for registry, name in (
             (CURRICULA, config.curriculum),
             (VIEWS, config.view),
@@ -61,9 +73,19 @@ class Plan:
             rollout_steps=config.rollout_steps,
             fade_steps=fade_steps,
             given_levels=self.given_levels,
-            partner=partner_for(env, self.policies.get("partner", config.partner)),
+            joint=config.pairing.joint,
+            partner=self._partner(env, start),
             **{group: getattr(config, group) for group in groups_of(config.curriculum)},
         )
+
+    def _partner(self, env: Environment, start: Policy) -> Player | None:
+        if self.population:
+            members: list[Any] = [partner_for(env, p) for p in self.population.policies().values()]
+            return FrozenPopulation(members[0].view, stack(members))
+        if self.config.partner == DESIGN:
+            twin: Any = partner_for(env, start)
+            return DesignedPartner(twin.view, twin, self.config.pairing, env.stay_action)
+        return partner_for(env, self.policies.get("partner", self.config.partner))
 
 
 def policy_file(role: str) -> str:
@@ -75,9 +97,10 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     """Lay `changes` over a preset or file, load what they name, and check that it all fits."""
     values, notes = combine(read_settings(source), changes)
     levels, init = values.pop("levels", ()), values.pop("init", None)
-    partner = resolve_partner(values.pop("partner", SELF))
+    partner = resolve_partner(values.pop("partner", SELF), also=(DESIGN,))
     policies = {"partner": partner} if isinstance(partner, Policy) else {}
-    values["partner"] = partner
+    population = _to_train_beside(partner) if isinstance(partner, list) else None
+    values["partner"] = PARTNERS if population else partner
     if init is not None:
         start = resolve(init, (), "policy to start from")
         assert isinstance(start, Policy)
@@ -86,6 +109,13 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     config = to_config(values | {role: policy_file(role) for role in policies})
     env = config.env.build()
     _check_fit(config, env)
+    _check_pairing(config)
+    others = [*policies.values(), *(population.policies().values() if population else ())]
+    if any(policy.card.held_out for policy in others):
+        raise KitError(
+            "Held-out partners are for testing, so no run trains beside one or starts from one. "
+            "Make partners to train with by `ocued population`."
+        )
     if "init" in policies:
         trained_player(env, policies["init"])  # It may come from another environment.
 
@@ -95,7 +125,7 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
         network=config.network,
         view_hash=VIEWS.source_hash(config.view),
     )
-    size = required_size([Policy(card, None), *policies.values()])
+    size = required_size([Policy(card, None), *others])
     saw_test_levels = "init" in policies and policies["init"].card.saw_test_levels
     given = None
     if "levels" in changes or levels:
@@ -110,9 +140,38 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
         )
 
     card = card.model_copy(update={"saw_test_levels": saw_test_levels})
-    plan = Plan(config, policies, given, card, notes + _unused_layers(config))
+    plan = Plan(config, policies, population, given, card, notes + _unused_layers(config))
     plan.runner(config.steps).check()  # A fault in the curriculum or the partner shows now.
     return plan
+
+
+def _to_train_beside(populations: list[Population]) -> Population:
+    """Its members are numbered, because their names become those of files in the run's folder."""
+    if len(populations) > 1:
+        raise KitError(
+            "That is a population for each of several levels. Train beside just one, and never "
+            "beside held-out, which is for testing."
+        )
+    members = populations[0].members
+    first, *rest = members
+    for name in rest:
+        if _build(members[name].policy) != _build(members[first].policy):
+            raise KitError(
+                f"To be trained beside, all members need one view and network. {name} and "
+                f"{first} differ."
+            )
+    return Population({str(n): member for n, member in enumerate(members.values(), 1)})
+
+
+def _build(policy: Policy) -> Any:
+    return jax.tree.map(jnp.shape, policy.player)
+
+
+def _check_pairing(config: Config) -> None:
+    for key in config.pairing.model_dump(exclude_defaults=True):
+        if config.partner not in ((DESIGN, PARTNERS) if key == "joint" else (DESIGN,)):
+            also = " or a population" if key == "joint" else ""
+            raise KitError(f"pairing.{key} does nothing unless partner is {DESIGN}{also}.")
 
 
 def _inherited(

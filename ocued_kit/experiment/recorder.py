@@ -64,6 +64,8 @@ class Recorder:
                 snapshots = snapshots + level_log.snapshot(env, trained_on["level"], table, row)
         if due(config.evaluate_every):
             row |= measure(self.policy(state))
+        if self.folder and done > before and due(config.archive_every):
+            self.folder.archive(self.policy(state))
         # One statement: an interrupt cannot part them.
         self.state, self.history = state, History([*rows, row], snapshots)
         if passed(config.checkpoint_every):

@@ -6,21 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.evaluation.partners import BASELINES, SELF
+from ocued_kit.evaluation.partners import BASELINES, DESIGN, SELF
 from ocued_kit.experiment import original
 from ocued_kit.experiment.config import (
     CURRICULUM_GROUPS,
-    MAX_CONFIG_BYTES,
     Config,
     RunRecord,
     dotted,
-    read_json,
 )
 from ocued_kit.experiment.presets import PAPER_RUNS, PRESETS
-from ocued_kit.files import read_text
+from ocued_kit.files import MAX_CONFIG_BYTES, read_json, read_text
 from ocued_kit.runners.runner import CURRICULA
 
-RESERVED = (SELF, *BASELINES, "test", "validation")  # Names, even beside a file of that name.
+RESERVED = (SELF, DESIGN, *BASELINES, "test", "validation")  # Even beside a file of that name.
 SWEEP, ORIGINAL = "sweep.", "original."  # Begin a key that takes a list, and one of the original's.
 NOT_ORIGINAL = "The keys original.* change a JSON file of the original's. Here, use the kit's own."
 

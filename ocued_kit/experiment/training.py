@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who
+from ocued_kit.evaluation.population import Population
 from ocued_kit.experiment import sweep as sweeping
 from ocued_kit.experiment.background import in_background
 from ocued_kit.experiment.config import Config, dotted
@@ -36,7 +37,7 @@ def train(
     seeds: int | Sequence[int] | None = None,
     steps: int | None = None,
     levels: Any = None,
-    partner: Who | None = None,
+    partner: Who | Population | None = None,
     init: Who | None = None,
     settings: Mapping[str, Any] | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
@@ -54,7 +55,8 @@ def train(
         seeds: How many seeds, or which. They train together, each in a folder `seed-N` of `out`.
         steps: Environment steps to learn from, rounded up to whole rounds.
         levels: Train on these, given as to `evaluate`, and not on generated ones.
-        partner: Train beside `random`, `stay`, `scripted` or a frozen policy, not in self-play.
+        partner: Not self-play, but beside `random`, `stay`, `scripted`, a frozen policy, a frozen
+            population, or with `partner-design` flawed copies of the learner.
         init: A policy to start from. Its view and network come with it.
         settings: Any other settings, such as `{"ppo.epochs": 4}`.
         sweep: Lists of values, such as `{"ppo.epochs": [1, 4]}`. Each mix of them is a run.

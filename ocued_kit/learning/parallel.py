@@ -1,5 +1,6 @@
 """What lets one update, written for one seed on one device, run for many seeds or on many."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from jax.sharding import PartitionSpec
 from ocued_kit.envs.stacks import where
 
 ENVS = "envs"  # The axis of the device mesh.
+THREADS = min(os.cpu_count() or 1, 8)  # Seeds or matches at once. Each needs its own memory.
 
 
 def spread(batch: Any, axis: int = 0) -> Any:

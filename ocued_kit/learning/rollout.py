@@ -31,6 +31,18 @@ def cross_play(player: Player, partner: Player, agent: Array, learns: bool = Fal
     return [Seat(player, agent[:, None], learns), Seat(partner, 1 - agent[:, None])]
 
 
+class Pairing(struct.PyTreeNode):
+    """A level and the traits of a partner. A stack of them goes wherever one of levels does."""
+
+    level: Any
+    traits: Any
+
+
+def level_of(task: Any) -> Any:
+    """The level, with or without a partner."""
+    return task.level if isinstance(task, Pairing) else task
+
+
 class Games(struct.PyTreeNode):
     """A batch of episodes in progress. Arrays begin `[env]`; lists go by seat."""
 
@@ -91,15 +103,15 @@ class Rollout(struct.PyTreeNode):
 
 def prepare(levels: Any, seats: Sequence[Seat]) -> list[Any]:
     """Each seat's contexts. Seats with the same view share the work."""
-    views = [seat.player.view for seat in seats]
-    prepared = {view: jax.vmap(view.prepare)(spread(levels)) for view in dict.fromkeys(views)}
+    views, levels = [seat.player.view for seat in seats], spread(level_of(levels))
+    prepared = {view: jax.vmap(view.prepare)(levels) for view in dict.fromkeys(views)}
     return [prepared[view] for view in views]
 
 
 def start(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Games:
     """A new game on each level."""
     count = len(seats[0].agents)
-    state = jax.vmap(env.reset)(jax.random.split(key, count), levels)
+    state = jax.vmap(env.reset)(jax.random.split(key, count), level_of(levels))
     memories = [seat.player.blank_memory(seat.agents.shape) for seat in seats]
     return Games(state, jnp.ones(count, bool), jnp.zeros(count), memories)
 
@@ -123,8 +135,10 @@ def rollout(
         actions = jnp.zeros((count, env.agents), jnp.int32)
         for index, seat in enumerate(seats):
             sight = look(seat, contexts[index], games.state, games.first)
+            if isinstance(levels, Pairing) and not seat.learns:
+                sight = sight.replace(traits=levels.traits)
             memory, decision = seat.player.act(seat_keys[index], games.memories[index], sight)
-            actions += _env_actions(env, seat, games.state, decision.action)
+            actions += _env_actions(env, seat, games.state, decision)
             sights.append(sight)
             memories.append(memory)
             decisions.append(decision)
@@ -189,11 +203,14 @@ def look(seat: Seat, context: Any, state: Any, first: Array) -> Sight:
     )
 
 
-def _env_actions(env: Environment, seat: Seat, state: Any, action: Array) -> Array:
+def _env_actions(env: Environment, seat: Seat, state: Any, decision: Decision) -> Array:
     """[env, agent]: the seat's actions in its agents' places, and 0 in the others."""
     translate = jax.vmap(jax.vmap(seat.player.view.to_env_action, (None, 0, 0)))
+    action = translate(state, seat.agents, decision.action)
+    if decision.instead is not None:
+        action = jnp.where(decision.instead < 0, action, decision.instead)
     places = seat.agents[..., None] == jnp.arange(env.agents)
-    return jnp.sum(translate(state, seat.agents, action)[..., None] * places, axis=1)
+    return jnp.sum(action[..., None] * places, axis=1)
 
 
 def _bootstrap(
@@ -216,7 +233,7 @@ def _bootstrap(
 
 def _restart(env: Environment, key: Array, levels: Any, games: Games, done: Array) -> Games:
     def reset_finished() -> Any:
-        fresh = jax.vmap(env.reset)(jax.random.split(key, len(done)), levels)
+        fresh = jax.vmap(env.reset)(jax.random.split(key, len(done)), level_of(levels))
         pick = jax.vmap(lambda ended, new, old: jnp.where(ended, new, old))
         return jax.tree.map(lambda new, old: pick(done, new, old), fresh, games.state)
 

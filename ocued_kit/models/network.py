@@ -56,6 +56,7 @@ class ActorCritic(nn.Module):
 
     settings: NetworkSettings
     actions: int
+    has_critic: bool = True
 
     @nn.nowrap
     def blank_memory(self, shape: tuple[int, ...]) -> dict[str, Any]:
@@ -68,7 +69,7 @@ class ActorCritic(nn.Module):
 
     @nn.compact
     def __call__(self, memory: dict[str, Any], sight: Sight) -> tuple[Any, Array, Array | None]:
-        """The new memory, the logits, and each head's value (None if MAPPO lacks its input)."""
+        """The new memory, the logits, and each head's value, if a critic can give one."""
         memory = dict(memory)
         trunk = Trunk(self.settings, name="actor_trunk")
         memory["actor"], x = trunk(memory["actor"], sight.own, sight.first)
@@ -76,10 +77,10 @@ class ActorCritic(nn.Module):
         if sight.legal is not None:
             logits = jnp.where(sight.legal, logits, -1e9)
 
-        obs = sight.own
-        if self.settings.critic == "mappo":
-            if sight.other is None:
-                return memory, logits, None
+        obs, is_central = sight.own, self.settings.critic == "mappo"
+        if not self.has_critic or (is_central and sight.other is None):
+            return memory, logits, None
+        if is_central:
             obs = jax.tree.map(lambda *both: jnp.concatenate(both, -1), obs, sight.other)
         if not self.settings.shared_trunk:
             trunk = Trunk(self.settings, name="critic_trunk")

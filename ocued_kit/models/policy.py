@@ -1,13 +1,15 @@
 """A trained policy, and its file, which alone is enough to play."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from ocued_kit import tensor_file
-from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, EnvSettings
+from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, EnvSettings, View
 from ocued_kit.errors import KitError, about
 from ocued_kit.models.network import ActorCritic
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
@@ -15,10 +17,8 @@ from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings
 
 POLICY_FILE = "policy.safetensors"
-POLICY_FORMAT = 2
-SHIPPED = {
-    path.parent.name: path.parent for path in Path(__file__).parents[1].glob("shipped/*/*.json")
-}
+POLICY_FORMAT = 3
+SHIPPED = {path.name: path for path in sorted(Path(__file__).parents[1].glob("shipped/*/"))}
 
 
 class PolicyCard(Settings):
@@ -30,6 +30,8 @@ class PolicyCard(Settings):
     steps: int = 0  # Environment steps learned from, in the run that made it.
     saw_test_levels: bool = False  # If so, its returns on the test levels show no generalisation.
     view_hash: str | None = None  # Of the source of a user's own view.
+    compact: bool = False  # It has no critic, and its weights are stored as float16.
+    held_out: bool = False  # It is kept for testing, and no run may train with it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +49,15 @@ class Policy:
     @property
     def player(self) -> NetworkPlayer:
         """The policy in the form that fills a seat."""
-        network = ActorCritic(self.card.network, ENVIRONMENTS[self.card.env.name].actions)
+        actions = ENVIRONMENTS[self.card.env.name].actions
+        network = ActorCritic(self.card.network, actions, has_critic=not self.card.compact)
         return NetworkPlayer(VIEWS[self.card.view](), network, self.params)
+
+    def compact(self) -> "Policy":
+        """The actor alone, rounded to float16: enough to play, in half the space or less."""
+        actor = {name: layers for name, layers in self.params.items() if name.startswith("actor")}
+        rounded = jax.tree.map(lambda x: np.asarray(x, np.float16).astype(np.float32), actor)
+        return Policy(self.card.model_copy(update={"compact": True}), jax.device_put(rounded))
 
     def fingerprint(self) -> str:
         """A hash that two policies share only if they play alike."""
@@ -57,16 +66,19 @@ class Policy:
     def save(self, path: str | Path) -> None:
         """Write a safetensors file that `load_policy` reads."""
         header, arrays = self.card.model_dump(mode="json"), tensor_file.flatten(self.params)
+        if self.card.compact:
+            arrays = {name: array.astype(np.float16) for name, array in arrays.items()}
         tensor_file.save(Path(path).expanduser(), "policy", POLICY_FORMAT, header, arrays)
 
 
 def locate(source: str | Path) -> Path:
-    """The path of a policy or a run. One of the user's own beats a shipped one of the same name."""
+    """The path of a policy, a run or a population. The user's own beats a shipped namesake."""
     path = Path(source).expanduser()
-    is_shipped = isinstance(source, str) and source.lower() in SHIPPED
-    if not is_shipped or path.is_file() or any(path.rglob(POLICY_FILE)):
+    name, *inside = path.parts or [""]
+    is_shipped = isinstance(source, str) and source.lower().startswith(tuple(SHIPPED))
+    if not is_shipped or name.lower() not in SHIPPED or path.is_file():
         return path
-    return SHIPPED[str(source).lower()]
+    return path if any(Path(name).rglob("*.safetensors")) else Path(SHIPPED[name.lower()], *inside)
 
 
 def load_policy(source: str | Path) -> Policy:
@@ -76,6 +88,7 @@ def load_policy(source: str | Path) -> Policy:
         path /= POLICY_FILE
     with about(path):
         if not path.is_file():
+            tensor_file.refuse_pickle(path)
             raise KitError("There is no such policy file or run folder.")
         return stored_policy(*tensor_file.load(path, "policy", POLICY_FORMAT))
 
@@ -89,6 +102,13 @@ def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
             "Restore its code, or train again."
         )
     blank = Policy(card, None)
-    network, observation = blank.player.network, observation_shape(blank.env, blank.player.view)
-    shapes = jax.eval_shape(lambda: initial_params(jax.random.key(0), network, observation))
-    return Policy(card, tensor_file.unflatten(arrays, shapes))
+    shapes = _shapes(blank.env, blank.player.view, blank.player.network)
+    wide = {name: array.astype(np.float32) for name, array in arrays.items()}
+    return Policy(card, tensor_file.unflatten(wide, shapes))
+
+
+@lru_cache(16)
+def _shapes(env: Environment, view: View, network: ActorCritic) -> Any:
+    """A population's members share theirs, and working them out takes longer than reading."""
+    observation = observation_shape(env, view)
+    return jax.eval_shape(lambda: initial_params(jax.random.key(0), network, observation))

@@ -1,13 +1,12 @@
 """Returns over training, and returns by level."""
 
-import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
 from ocued_kit.evaluation.statistics import summarise
 from ocued_kit.experiment.comparison import Runs, grouped
-from ocued_kit.plots.style import axes, learning_rounds, plain, steps_axis
+from ocued_kit.plots.style import axes, bars, learning_rounds, steps_axis
 
 CURVES = {"train_return": "training", "validation_return": "validation", "test_return": "test"}
 
@@ -37,17 +36,5 @@ def learning_curves(runs: Runs, ax: Axes | None = None) -> Axes:
 
 def returns_by_level(episodes: pd.DataFrame, by: str = "partner", ax: Axes | None = None) -> Axes:
     """Bars with 95% intervals from joined frames of `evaluate`, coloured by the column `by`."""
-    levels, groups = list(episodes["level"].unique()), episodes.groupby(by, sort=False)
-    ax, width = axes(ax), 0.8 / len(groups)
-    colours = sns.color_palette("colorblind", len(groups))
-    for index, (label, games) in enumerate(groups):
-        table = summarise(games).iloc[:-1].reindex(levels)
-        mean = table["mean_return"]
-        places = np.arange(len(levels)) + width * (index + 0.5) - 0.4
-        errors = np.abs([mean - table["low"], table["high"] - mean])
-        ax.bar(places, mean, width, yerr=errors, color=colours[index], label=plain(label))
-    slant = 20 if len(levels) <= 12 else 70
-    ax.set_xticks(range(len(levels)), map(plain, levels), rotation=slant, ha="right")
-    ax.set(ylabel="return")
-    ax.legend(title=by, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return ax
+    groups = episodes.groupby(by, sort=False)
+    return bars({label: summarise(games).iloc[:-1] for label, games in groups}, by, ax)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -17,6 +18,23 @@ def axes(ax: Axes | None) -> Axes:
     ax.set_axisbelow(True)
     ax.grid(axis="y", alpha=0.3)
     sns.despine(ax=ax)
+    return ax
+
+
+def bars(groups: Mapping[object, pd.DataFrame], legend: str, ax: Axes | None) -> Axes:
+    """A colour for each table, and a bar for each row: `mean_return`, from `low` to `high`."""
+    places = list(dict.fromkeys(place for table in groups.values() for place in table.index))
+    ax, width = axes(ax), 0.8 / len(groups)
+    colours = sns.color_palette("colorblind", len(groups))
+    for index, (label, table) in enumerate(groups.items()):
+        mean, low, high = table.reindex(places, columns=["mean_return", "low", "high"]).T.values
+        x = np.arange(len(places)) + width * (index + 0.5) - 0.4
+        errors = np.abs([mean - low, high - mean])
+        ax.bar(x, mean, width, yerr=errors, color=colours[index], label=plain(label))
+    slant = 20 if len(places) <= 12 else 70
+    ax.set_xticks(range(len(places)), map(plain, places), rotation=slant, ha="right")
+    ax.set(ylabel="return")
+    ax.legend(title=legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from ocued_kit.envs.stacks import join_stacks, take, where
 from ocued_kit.errors import KitError
 from ocued_kit.learning.ppo import Metrics, Student
+from ocued_kit.learning.rollout import level_of
 from ocued_kit.runners.buffer import Buffer
 from ocued_kit.runners.plr import PLR, ParallelPLR
 from ocued_kit.runners.runner import CURRICULA, RunnerState
@@ -63,14 +64,8 @@ class ACCEL(PLR):
         if self.accel.parents != "all":
             order = jnp.argsort(scores if self.accel.parents == "easiest" else -scores)
             parents = order[parents % self.accel.parent_count]
-        mutate = jax.vmap(lambda key, level: self.env.mutate(key, level, self.accel.edits))
-        children = mutate(jax.random.split(key, self.envs), take(levels, parents))
+        children = jax.vmap(self._edited)(jax.random.split(key, self.envs), take(levels, parents))
         return children, edits[parents] + self.accel.edits
-
-    def new_levels(self, key: Array, count: int | None = None) -> Any:
-        if self.accel.start == "random":
-            return super().new_levels(key, count)
-        return jax.vmap(self.env.empty_level)(jax.random.split(key, count or self.envs))
 
     def check(self) -> None:
         super().check()
@@ -87,6 +82,16 @@ class ACCEL(PLR):
                 f"accel.parent_count ({self.accel.parent_count}) cannot exceed envs "
                 f"({self.envs}), because parents are chosen among the levels just replayed."
             )
+
+    def _edited(self, key: Array, task: Any) -> Any:
+        """A child keeps its parent's partner, if it has one."""
+        level = self.env.mutate(key, level_of(task), self.accel.edits)
+        return task.replace(level=level) if self.joint else level
+
+    def _draw_levels(self, key: Array, count: int) -> Any:
+        if self.accel.start == "random":
+            return super()._draw_levels(key, count)
+        return jax.vmap(self.env.empty_level)(jax.random.split(key, count))
 
 
 @CURRICULA.register("parallel-accel")

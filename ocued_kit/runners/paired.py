@@ -106,6 +106,8 @@ class PAIRED(Runner):
         self.env.require("designer", "A teacher designs the levels")
         if self.given_levels is not None:
             raise KitError("A teacher designs its own levels, so it cannot train on given ones.")
+        if self.joint:
+            raise KitError("A teacher designs levels, not partners. Set pairing.joint=false.")
         with about("The teacher"):
             _ = self._teachers_layers
         repeats, minibatches = self.teacher.repeats, self.teacher.minibatches

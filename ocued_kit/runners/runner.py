@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import jax
@@ -15,6 +15,7 @@ from ocued_kit.envs.stacks import count_of, take
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.advantages import RewardSettings, training_reward
 from ocued_kit.learning.parallel import only_if
+from ocued_kit.learning.partners import DesignedPartner, DrawnPartner
 from ocued_kit.learning.ppo import (
     NO_LOSSES,
     Metrics,
@@ -23,7 +24,7 @@ from ocued_kit.learning.ppo import (
     advantages_in,
     learn_from_reward,
 )
-from ocued_kit.learning.rollout import Rollout, Seat
+from ocued_kit.learning.rollout import Pairing, Rollout, Seat, level_of
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
 from ocued_kit.registry import Registry
 from ocued_kit.runners.scores import Trial
@@ -50,6 +51,7 @@ class Runner(ABC):
     fade_steps: int
     given_levels: Any = None  # A stack of levels that stands in for the generator.
     partner: Player | None = None  # None is self-play.
+    joint: bool = field(default=False, kw_only=True)  # A task is a `Pairing`, not just a level.
 
     ignores: ClassVar[dict[str, str]] = {}  # Settings that would do nothing here, and why.
 
@@ -65,25 +67,30 @@ class Runner(ABC):
     def new_student(self, key: Array) -> Student:
         """A student who has not learned anything in this run."""
         player = self.player
-        if player.params is None:
-            observation = observation_shape(self.env, player.view)
-            player = player.replace(params=initial_params(key, player.network, observation))
+        given = player.params or {}
+        if not any(name.startswith("critic") for name in given):  # A compact policy has none.
+            fresh = initial_params(key, player.network, observation_shape(self.env, player.view))
+            player = player.replace(params=fresh | given)
         return Student.create(player)
 
     def new_levels(self, key: Array, count: int | None = None) -> Any:
-        """A stack of random levels, one for each env unless `count` is given."""
+        """Random levels, one for each env or `count` of them. If `joint`, each has a partner."""
         count = self.envs if count is None else count
-        if self.given_levels is None:
-            return jax.vmap(self.env.random_level)(jax.random.split(key, count))
-        picked = jax.random.randint(key, (count,), 0, count_of(self.given_levels))
-        return take(self.given_levels, picked)
+        if not self.joint:
+            return self._draw_levels(key, count)
+        assert isinstance(self.partner, DrawnPartner)
+        level_key, partner_key = jax.random.split(key)
+        levels = self._draw_levels(level_key, count)
+        return Pairing(levels, self.partner.draw_many(partner_key, count))
 
     def seats(self, student: Student, count: int | None = None) -> list[Seat]:
         """The student in self-play or, beside a partner, in each seat for half of the games."""
-        count = count or self.envs
-        if self.partner is None:
+        count, partner = count or self.envs, self.partner
+        if partner is None:
             return playing.self_play(self.env, student.player, count, learns=True)
-        return playing.cross_play(student.player, self.partner, jnp.arange(count) % 2, learns=True)
+        if isinstance(partner, DesignedPartner):
+            partner = partner.replace(twin=student.player)
+        return playing.cross_play(student.player, partner, jnp.arange(count) % 2, learns=True)
 
     def play(self, key: Array, tasks: Any, seats: Sequence[Seat]) -> Rollout:
         """Whole episodes on a stack of levels, with no learning."""
@@ -138,7 +145,10 @@ class Runner(ABC):
     def report(self, rollout: Rollout, learn_from: int | None = None, **numbers: Array) -> Metrics:
         """How a rollout went, and on which levels. `numbers`, each [env], are logged with them."""
         solved = rollout.mean_over_episodes(rollout.score > self.env.solved_above)
-        played = {"level": rollout.levels, "return": rollout.returns(), **numbers}
+        played = {"level": level_of(rollout.levels), "return": rollout.returns(), **numbers}
+        if isinstance(rollout.levels, Pairing):
+            traits = rollout.levels.traits.items()
+            played |= {f"partner_{name}": trait for name, trait in traits if trait.ndim == 1}
         trained_on = take(played, slice(learn_from))
         return {
             "steps_played": jnp.array(rollout.score.size),  # The loop adds these up over rounds.
@@ -163,6 +173,12 @@ class Runner(ABC):
     def patience(self) -> int:
         """How many rounds may pass without learning before the run is taken to be stuck."""
         return 200
+
+    def _draw_levels(self, key: Array, count: int) -> Any:
+        if self.given_levels is None:
+            return jax.vmap(self.env.random_level)(jax.random.split(key, count))
+        picked = jax.random.randint(key, (count,), 0, count_of(self.given_levels))
+        return take(self.given_levels, picked)
 
     def _reward(self, student: Student, rollout: Rollout) -> Array:
         reward = training_reward(rollout.outcome, self.reward, self.progress(student))

@@ -10,8 +10,8 @@ from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Player, Sight
 from ocued_kit.envs.stacks import stack, unstack
-from ocued_kit.evaluation.crossplay import Match
 from ocued_kit.evaluation.episode import Episode
+from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import NoView
 from ocued_kit.learning.rollout import Games, Seat, cross_play, prepare, rollout, start
 from ocued_kit.models.policy import Policy

@@ -7,7 +7,7 @@ import numpy as np
 
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.envs.contract import View
-from ocued_kit.envs.kitchen import grid_view, local_view, route_view
+from ocued_kit.envs.kitchen import detour_view, grid_view, local_view, route_view
 
 WAYS = ("ahead", "back", "right", "left")
 ITEMS = ("nothing", "onion", "plate", "soup")
@@ -21,6 +21,7 @@ ROUTE = [
     ("pots", ("",), ("wait", "1 onion", "2 onions", "pot ahead")),
     *HANDS,
 ]
+DETOURS = ("round my partner", route_view.TARGETS, detour_view.COLUMNS)
 GRID = {
     grid_view.ME: "me",
     grid_view.OTHER: "partner",
@@ -52,6 +53,8 @@ def panels(view: View, seen: Any) -> list[Panel]:
     """`seen` is one agent's observations, `[time, ...]`. A user's view is shown array by array."""
     if type(view) is kitchen.RouteView:
         return _tables(seen, ROUTE)
+    if type(view) is kitchen.DetourView:
+        return _tables(seen, [*ROUTE, DETOURS])
     if type(view) is kitchen.LocalView:
         close = [*HANDS, ("the cell ahead", ("",), local_view.PLANES)]
         window = _planes(seen["window"], dict(enumerate(local_view.PLANES)))

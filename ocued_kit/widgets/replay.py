@@ -81,7 +81,7 @@ def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
         "title": f"{title}: a policy on the {who.card.view} view",
         "taken": taken,
         "chances": chances.astype(float).round(3).tolist(),
-        "values": values.astype(float).round(3).tolist(),
+        "values": None if values is None else values.mean(-1, float).round(3).tolist(),
         "panels": [_packed(panel) for panel in panels(who.player.view, seen)],
     }
 
@@ -101,7 +101,7 @@ def _minds(player: NetworkPlayer, states: Any, seat: Array, actions: int) -> Any
     translate = jax.vmap(jax.vmap(view.to_env_action, (None, None, 0)), (0, None, None))
     meant = jnp.minimum(translate(states, seat, jnp.arange(log_probs.shape[-1])), actions - 1)
     chances = jnp.einsum("to,toa->ta", jnp.exp(log_probs), jax.nn.one_hot(meant, actions))
-    return chances, values.mean(-1), seen
+    return chances, values, seen
 
 
 def _packed(panel: Panel) -> dict[str, Any]:

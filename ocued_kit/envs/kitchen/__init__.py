@@ -4,6 +4,7 @@ from typing import Any
 
 from ocued_kit.envs.kitchen.analysis import Facts, analyse
 from ocued_kit.envs.kitchen.codes import DOWN, INTERACT, LEFT, RIGHT, STAY, UP
+from ocued_kit.envs.kitchen.detour_view import DetourView
 from ocued_kit.envs.kitchen.environment import Kitchen
 from ocued_kit.envs.kitchen.generators import empty_room, mutate, random_level, random_rooms
 from ocued_kit.envs.kitchen.grid_view import GridView
@@ -20,6 +21,7 @@ __all__ = [
     "RIGHT",
     "STAY",
     "UP",
+    "DetourView",
     "Facts",
     "GridView",
     "Kitchen",

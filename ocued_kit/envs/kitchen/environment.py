@@ -1,6 +1,6 @@
 """The kitchen as an environment: its rules, joined to its levels, script and pictures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome, Player, Size
 from ocued_kit.envs.kitchen import analysis, generators, named, rules
-from ocued_kit.envs.kitchen.codes import SOUP_REWARD, STAY
+from ocued_kit.envs.kitchen.codes import HATCH, ONION, PLATE, POT, SOUP_REWARD, STAY
 from ocued_kit.envs.kitchen.designer import KitchenDesigner
 from ocued_kit.envs.kitchen.generators import GENERATORS, check_size
 from ocued_kit.envs.kitchen.grid_view import GridView
@@ -78,9 +78,22 @@ class Kitchen(Environment):
     def describe(self, level: Level) -> dict[str, Array]:
         return analysis.describe(level)
 
+    def work(self, before: State, after: State) -> dict[str, Array]:
+        """Onions put into a pot, plates filled there, and soups served."""
+        cell = before.level.cells.ravel()[rules.faced(after)]
+        changed = before.holding != after.holding
+        return {
+            "onions": changed & (cell == POT) & (before.holding == ONION),
+            "plates": changed & (cell == POT) & (before.holding == PLATE),
+            "deliveries": changed & (cell == HATCH),
+        }
+
     def level_sets(self) -> Mapping[str, Mapping[str, Level]]:
         sets = {"validation": named.validation_levels(), "test": named.test_levels()}
         return sets | ({"test_5x5": named.test_crops()} if self.generated_size() == (5, 5) else {})
+
+    def suites(self) -> Mapping[str, Callable[[], Mapping[str, Level]]]:
+        return named.SUITES
 
     def read_level(self, source: str | Path) -> Level:
         return named.load_level(source)
@@ -89,7 +102,8 @@ class Kitchen(Environment):
         return level.to_text()
 
     def is_test_level(self, level: Level) -> bool:
-        return bool(named.is_test_kitchen(jax.device_get(level)))
+        in_suite = self.fit(level, self.size_of(level)) in set(named.suite_levels().values())
+        return in_suite or bool(named.is_test_kitchen(jax.device_get(level)))
 
     def generated_size(self) -> Size:
         return self.height, self.width

@@ -1,6 +1,6 @@
-"""Levels known by name: the five test kitchens and the validation set."""
+"""Levels known by name: the five test kitchens, their turns, the suite and the validation set."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from ocued_kit.envs.kitchen.codes import COUNTER
-from ocued_kit.envs.kitchen.level import Level
+from ocued_kit.envs.kitchen.level import Level, needed_size
 from ocued_kit.envs.level_value import find, stored
 from ocued_kit.envs.stacks import where
 
@@ -44,6 +44,37 @@ def validation_levels() -> dict[str, Level]:
     return dict(_stored("validation_levels"))
 
 
+def turned_test_levels() -> dict[str, Level]:
+    """Each test kitchen after 0 to 3 quarter turns anticlockwise; 4 to 7 mirror it first."""
+    return {
+        f"{name}_turned-{number}": _turned(level, number % 4, mirrored=number >= 4)
+        for name, level in test_levels().items()
+        for number in range(8)
+    }
+
+
+@cache
+def _turned(level: Level, quarters: int, mirrored: bool) -> Level:
+    rows, columns = needed_size(level)
+    grids = np.zeros((3, *level.size), np.int8)  # The cells, and a mark for each chef.
+    grids[0], grids[[1, 2], *np.asarray(level.chefs).T] = level.cells, 1
+    grids = grids[:, :rows, :columns]
+    cells, *marks = np.rot90(grids[..., ::-1] if mirrored else grids, quarters, axes=(1, 2))
+    return Level(jnp.asarray(cells), jnp.asarray(np.argwhere(marks)[:, 1:], jnp.int32))
+
+
+def suite_levels(group: str = "") -> dict[str, Level]:
+    """300 fixed, generated kitchens to test on, or the 100 `solo`, `narrow` or `handoff` ones."""
+    return {
+        name: level for name, level in _stored("suite_levels").items() if name.startswith(group)
+    }
+
+
+SUITES = {"test_turned": turned_test_levels, "suite": suite_levels} | {
+    f"suite_{group}": partial(suite_levels, group) for group in ("solo", "narrow", "handoff")
+}
+
+
 def load_level(source: str | Path) -> Level:
     """The level with this name, in this file (level text or `.layout`), or in this text."""
     named = test_levels()
@@ -51,7 +82,9 @@ def load_level(source: str | Path) -> Level:
         named[f"Overcooked-{theirs}6_9"] = named[ours]
         if theirs in CROPPED:
             named[f"Overcooked-{theirs}5_5"] = named[ours].padded(5, 5)
-    return find(source, named | validation_levels(), Level.from_text)
+    return find(
+        source, named | validation_levels() | suite_levels() | turned_test_levels(), Level.from_text
+    )
 
 
 def is_test_kitchen(level: Level) -> Array:

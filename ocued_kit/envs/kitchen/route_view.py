@@ -72,19 +72,17 @@ class RouteView(OwnFrameView):
         faces = jnp.concatenate([stands[:2] + looks, faces])
         to_cell = jnp.where(faces[:, None] == jnp.arange(len(table)), 0, look_up(table, stands))
 
-        shared = (table[me] < FAR) & (table[partner] < FAR)
-        targets = _targets(state, shared)
         # [pose, target]. Another cell than a target counts as FAR, which has all its bits set.
-        to_target = (to_cell[:, None] | FAR * (~targets).astype(jnp.uint8)).min(-1)
+        to_target = (to_cell[:, None] | FAR * (~targets(table, state)).astype(jnp.uint8)).min(-1)
         mine, theirs, after_move = to_target[0], to_target[1], to_target[2:]
         return jnp.stack(
             [
                 mine < FAR,
-                _scaled(mine),
+                scaled(mine),
                 mine == 0,
                 *(after_move < mine),
                 theirs < FAR,
-                _scaled(theirs),
+                scaled(theirs),
                 mine < theirs,
             ],
             axis=1,
@@ -125,9 +123,10 @@ def _moves(level: Level, cell: Array, direction: Array) -> tuple[Array, Array]:
     return lands, lands + stride
 
 
-def _targets(state: State, shared: Array) -> Array:
+def targets(table: Array, state: State) -> Array:
     """bool[target, cell], in the order of TARGETS."""
     cells, items, onions, timers = state.flat_grids()
+    shared = (table[flat_index(state.level, state.position)] < FAR).all(0)
     return jnp.stack(
         [
             cells == codes.ONION_PILE,
@@ -145,5 +144,6 @@ def _targets(state: State, shared: Array) -> Array:
     )
 
 
-def _scaled(distance: Array) -> Array:
+def scaled(distance: Array) -> Array:
+    """From 0 to 1, and 0 for what is out of reach."""
     return jnp.where(distance < FAR, jnp.minimum(distance, HORIZON) / HORIZON, 0.0)

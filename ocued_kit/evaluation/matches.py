@@ -1,0 +1,130 @@
+"""Who plays with whom, and where: from a user's arguments to matches that are ready to play."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ocued_kit.envs.contract import Environment, EnvSettings, Player
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.levels import fitted, named_levels, required_size
+from ocued_kit.evaluation.partners import (
+    BASELINES,
+    SELF,
+    Partners,
+    Who,
+    partner_for,
+    player_for,
+    resolve,
+    resolve_partner,
+)
+from ocued_kit.evaluation.population import HELD_OUT, Population
+from ocued_kit.models.policy import POLICY_FILE, Policy
+
+MAX_SEED = 2**32 - 1
+SPECIALIST = "specialist"
+
+
+@dataclass(frozen=True)
+class Match:
+    """Checked and ready to play: who, with whom, and where."""
+
+    env: Environment
+    player: Player
+    partner: Player | None
+    who: tuple[str | Policy, ...]  # By seat, when the policy is in seat 0.
+    levels: dict[str, Any]
+    seen: set[str]  # Test levels among them, if the policy was trained on any test level.
+    member: dict[str, Any] = field(default_factory=dict)  # Columns on a population's member.
+
+    @classmethod
+    def arrange(cls, first: str | Policy, levels: Any, second: str | Policy, seed: int) -> "Match":
+        """Raise a `KitError` for anything wrong with the arguments, before anything compiles."""
+        if not 0 <= seed <= MAX_SEED:
+            raise KitError(f"seed must be from 0 to {MAX_SEED:,}, not {seed}.")
+        env, size = _env_of([first, second]), required_size([first, second])
+        if levels is None:  # A view of a fixed size may have a test of that size.
+            sized = size and "test_{}x{}".format(*size)
+            levels = sized if sized in env.level_sets() else "test"
+        named = named_levels(env, levels)
+        marked = isinstance(first, Policy) and first.card.saw_test_levels
+        return cls(
+            env,
+            player_for(env, first),
+            partner_for(env, second),
+            (first,) * env.agents if second == SELF else (first, second),
+            fitted(env, named, size),
+            {name for name, level in named.items() if marked and env.is_test_level(level)},
+        )
+
+
+def matches(policy: Who, levels: Any, partner: Partners, seed: int) -> list[Match]:
+    """One match; or with populations, one for each member on the levels that it is for."""
+    populations = partner if isinstance(partner, list) else []
+    first = resolve(policy, BASELINES, "policy") if not _is_specialist(policy) else None
+    if first is not None and not isinstance(partner, list):
+        return [Match.arrange(first, levels, partner, seed)]
+
+    arranged = []
+    for population, own in _homes(populations or _held_out(), levels):
+        chef = first or _specialist_of(population)
+        if not isinstance(partner, list):
+            arranged.append(Match.arrange(chef, own, partner, seed))
+            continue
+        for number, (name, member) in enumerate(population.members.items()):
+            run = number if member.meta.seed is None else member.meta.seed
+            columns = {"member": name, "skill": member.meta.skill, "partner_seed": run}
+            arranged.append(replace(Match.arrange(chef, own, member.policy, seed), member=columns))
+    return arranged
+
+
+def _is_specialist(who: Who) -> bool:
+    """A user's own policy of that name comes first."""
+    if not isinstance(who, str) or who.lower() != SPECIALIST:
+        return False
+    return not (Path(who).is_file() or (Path(who) / POLICY_FILE).is_file())
+
+
+def _specialist_of(population: Population) -> Policy:
+    if population.specialist is None:
+        raise KitError("This population has no specialist. `ocued population` trains one.")
+    return population.specialist.policy
+
+
+def _held_out() -> list[Population]:
+    found = resolve_partner(HELD_OUT)
+    if not isinstance(found, list):
+        raise KitError(f"A specialist comes with a population, and your {HELD_OUT} is a policy.")
+    return found
+
+
+def _homes(populations: Sequence[Population], levels: Any) -> list[tuple[Population, Any]]:
+    """Each population with its levels. One alone plays anywhere; of several, each plays at home."""
+    if len(populations) == 1:
+        return [(populations[0], (populations[0].home or None) if levels is None else levels)]
+    env = _env_of(list(populations[0].policies().values()))
+
+    def text(level: Any) -> str:
+        return env.write_level(env.fit(level, env.size_of(level)))
+
+    homes = {name: p for p in populations for name in p.home}
+    if len(homes) < len(populations):
+        raise KitError("Each of these populations must be for a level of its own. Name just one.")
+    own = named_levels(env, {name: population.home[name] for name, population in homes.items()})
+    by_text = {text(level): homes[name] for name, level in own.items()}
+    if levels is None:  # Test levels keep their usual order.
+        levels = {name: own[name] for name in env.level_sets().get("test", {}) if name in own} | own
+    shared_out: dict[Population, dict[str, Any]] = {}
+    for name, level in named_levels(env, levels).items():
+        if text(level) not in by_text:
+            raise KitError(
+                f"These partners are for {', '.join(homes)} only, and not for {name}. Make "
+                "some for it with `ocued population`, or name the folder of just one population."
+            )
+        shared_out.setdefault(by_text[text(level)], {})[name] = level
+    return list(shared_out.items())
+
+
+def _env_of(players: Sequence[str | Policy]) -> Environment:
+    policies = [who for who in players if isinstance(who, Policy)]
+    return (policies[0].env if policies else EnvSettings().build()).for_evaluation()

@@ -1,0 +1,124 @@
+"""A population of partners, and the `population.json` that lists it in the original's shape."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
+
+from ocued_kit.errors import KitError, about, unknown
+from ocued_kit.files import read_json, write_json
+from ocued_kit.models.policy import POLICY_FILE, Policy, load_policy, locate
+from ocued_kit.settings import Settings
+from ocued_kit.tensor_file import check_format
+
+POPULATION_FILE = "population.json"
+POPULATION_FORMAT = 1
+HELD_OUT = "held-out"
+SKILLS = {"low": 0.2, "mid": 0.5, "high": 1.0}  # Each one's share of its run's best return.
+MAX_MEMBERS = 1000
+
+
+class Meta(Settings):
+    """What `population.json` says about a member. A list written by hand may say nothing."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    seed: int | None = None  # Members with the same one are stages of one run.
+    skill: str = "unrated"
+    self_play: float | None = None  # Its mean return with itself.
+
+
+@dataclass(frozen=True)
+class Member:
+    """One partner."""
+
+    policy: Policy
+    meta: Meta
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Frozen policies to be tested or trained beside."""
+
+    members: Mapping[str, Member] = field(repr=False)
+    specialist: Member | None = field(default=None, repr=False)  # From a run of its own.
+    home: Mapping[str, str] = field(default_factory=dict)  # Its one level's name and text, if any.
+
+    def policies(self, skill: str | None = None) -> dict[str, Policy]:
+        """The members by name: all, or those of one skill."""
+        skills = {member.meta.skill for member in self.members.values()}
+        if skill is not None and skill not in skills:
+            raise unknown("skill", skill, sorted(skills))
+        return {n: m.policy for n, m in self.members.items() if skill in (None, m.meta.skill)}
+
+    def save(self, folder: Path) -> None:
+        """The list goes last, so a folder that has one has all its members."""
+        record: dict[str, Any] = {"population_size": len(self.members)}
+        files = {str(n): (name, m) for n, (name, m) in enumerate(self.members.items(), 1)}
+        files |= {"specialist": ("specialist", self.specialist)} if self.specialist else {}
+        for key, (name, member) in files.items():
+            record |= {key: f"{name}.safetensors", f"{key}_meta": member.meta.model_dump()}
+            member.policy.save(folder / record[key])
+        record |= {"format": POPULATION_FORMAT, "level": dict(self.home)}
+        write_json(folder / POPULATION_FILE, record)
+
+    def __repr__(self) -> str:
+        return f"Population({len(self.members)} members{''.join(f', for {n}' for n in self.home)})"
+
+
+def population_files(source: str | Path) -> list[Path]:
+    """The `population.json` that `source` is or holds, or those in its folders, one a level."""
+    path = locate(source)
+    if path.suffix.lower() == ".json" and not path.is_dir():
+        return [path]
+    if (path / POLICY_FILE).exists():
+        return []  # A run keeps a copy of the population that it trains beside.
+    return list(path.glob(POPULATION_FILE)) or sorted(path.glob(f"*/{POPULATION_FILE}"))
+
+
+def load_population(source: str | Path) -> Population:
+    """The one in this folder or JSON file, or a shipped one such as `held-out/coord_ring`."""
+    files = population_files(source)
+    if len(files) != 1:
+        inside = ", ".join(f"{source}/{file.parent.name}" for file in files)
+        raise KitError(
+            f"{source} has a population for each of several levels. Name one of {inside}."
+            if files
+            else f"{source} is not a population: it has no {POPULATION_FILE}."
+        )
+    with about(files[0]):
+        return _read(files[0])
+
+
+def _read(path: Path) -> Population:
+    record = read_json(path)
+    size = record.get("population_size") if isinstance(record, dict) else None
+    if type(size) is not int or not 1 <= size <= MAX_MEMBERS:
+        raise KitError(f'A population needs a "population_size" from 1 to {MAX_MEMBERS:,}.')
+    check_format("population", record.get("format", 1), POPULATION_FORMAT)
+    keys = [str(number) for number in range(1, size + 1)]
+    if extra := [key for key in record if key.isdigit() and key not in keys]:
+        raise KitError(f"It lists a member {extra[0]}, but its members count from 1 to {size}.")
+    home = record.get("level", {})
+    if not isinstance(home, dict) or [type(text) for text in home.values()] not in ([], [str]):
+        raise KitError('"level" must be {"NAME": "TEXT"}, for the one level that it was made for.')
+
+    members = {}
+    for key in keys:
+        member = _member(path.parent, record, key)
+        name = Path(record[key]).with_suffix("").as_posix()
+        members[f"{name} ({key})" if name in members else name] = member
+    specialist = _member(path.parent, record, "specialist") if "specialist" in record else None
+    return Population(members, specialist, home)
+
+
+def _member(folder: Path, record: Mapping[str, Any], key: str) -> Member:
+    with about(f"member {key}"):
+        name, meta = record.get(key), record.get(f"{key}_meta")
+        if not isinstance(name, str) or not Path(name).name:
+            raise KitError(f"It needs the path of a policy, not {json.dumps(name)}.")
+        policy = load_policy(folder / Path(name).expanduser())
+        return Member(policy, Meta.checked(meta if isinstance(meta, dict) else {}))

@@ -1,0 +1,127 @@
+"""Cross-play: any policies beside any partners, and the table that sums it up."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ocued_kit.errors import KitError, unknown
+from ocued_kit.evaluation.crossplay import play_matches
+from ocued_kit.evaluation.matches import SPECIALIST, matches
+from ocued_kit.evaluation.partners import BASELINES, label, resolve_partner
+from ocued_kit.evaluation.population import HELD_OUT, population_files
+from ocued_kit.evaluation.statistics import over_both_seeds
+from ocued_kit.experiment.folder import Run, run_folders
+from ocued_kit.files import read_json
+from ocued_kit.models.policy import locate
+
+
+def cross_play(
+    policies: Any, levels: Any = None, partners: Any = HELD_OUT, episodes: int = 32, seed: int = 0
+) -> pd.DataFrame:
+    """Play every policy beside every partner, `episodes` times on each level in each seat.
+
+    `policies` and `partners` are as to `evaluate`, or runs, alone or in a list or a dict by label.
+    Several seeds of one policy go in as their folder, or as a list inside that list or dict.
+    `specialist` is the one that comes with the population played beside, or else with `held-out`.
+
+    The frame is that of `evaluate`, with `policy`, `seed` (its place among its seeds), `group` (the
+    level's name without its number), and counts of work such as `own_onions` and `their_onions`.
+    """
+    beside = {
+        name: resolve_partner(_policy_of(who)) for name, who in _by_label(partners, "partner")
+    }
+    fixtures = [
+        ({"policy": name, "seed": number, "partner": other}, match)
+        for name, entry in _by_label(policies, "policy")
+        for number, policy in enumerate(_seeds(entry))
+        for other, partner in beside.items()
+        for match in matches(policy, levels, partner, seed)
+    ]
+    labels, arranged = zip(*fixtures, strict=True)
+    frames = zip(labels, play_matches(arranged, episodes, seed), strict=True)
+    played = pd.concat([frame.assign(**names) for names, frame in frames], ignore_index=True)
+    played["group"] = played["level"].str.replace(r"-\d+$", "", regex=True)
+    return played[list(dict.fromkeys([*labels[0], *played]))]
+
+
+def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
+    """A row for each policy, partner and value of the column `by`, and one for their `mean`.
+
+    `by` is most often `level`, `group` or `skill`. `low` and `high` are a 95% interval over the
+    seeds of both the policy and the population, and NaN if neither has more than one.
+    `of_specialist` is there if `specialist` played. The last columns are the policy's share of
+    each piece of work.
+    """
+    if by not in played:
+        raise unknown("column", by, played.columns)
+    rows = []
+    for (policy, partner), games in played.groupby(["policy", "partner"], sort=False):
+        for value, part in [*games.groupby(by, sort=False), ("mean", games)]:
+            rows.append(((policy, partner, value), _summary(part)))
+    names, summaries = zip(*rows, strict=True)
+    index = pd.MultiIndex.from_tuples(names, names=["policy", "partner", by])
+    table = pd.DataFrame(summaries, index)
+    best = {key[1:]: row["mean_return"] for key, row in rows if key[0].lower() == SPECIALIST}
+    if best:
+        theirs = [best.get(key[1:]) or np.nan for key in names]
+        table.insert(3, "of_specialist", table["mean_return"] / theirs)
+    return table
+
+
+def baselines_for(partners: Sequence[str]) -> list[str]:
+    """Those that a result is read against. A specialist needs populations that have one."""
+    lists = [population_files(partner) for partner in partners]
+    has_one = all(lists) and all(SPECIALIST in read_json(file) for file in chain(*lists))
+    return [SPECIALIST] * has_one + ["random", "stay"]
+
+
+def _summary(games: pd.DataFrame) -> dict[str, float]:
+    partner_seed = games.get("partner_seed", pd.Series(0, games.index)).fillna(0)
+    cells = games["return"].groupby([games["seed"], partner_seed])
+    low, high = over_both_seeds(*(x.unstack(fill_value=0) for x in (cells.sum(), cells.size())))
+    summary = {"mean_return": games["return"].mean(), "low": low, "high": high}
+    summary["solved_rate"] = games["solved"].mean()
+    work = games[games["seat"] != "both"].filter(regex="^(own|their)_").sum()
+    for name in (key.removeprefix("own_") for key in work.index if key.startswith("own_")):
+        summary[name] = work[f"own_{name}"] / (
+            work[f"own_{name}"] + work[f"their_{name}"] or np.nan
+        )
+    return summary
+
+
+def _by_label(entries: Any, role: str) -> list[tuple[str, Any]]:
+    """Those that have no name of their own, or the same one, are numbered."""
+    if isinstance(entries, Mapping):
+        labelled = [(str(name), entry) for name, entry in entries.items()]
+    else:
+        listed = entries if isinstance(entries, list | tuple) else [entries]
+        names = [label(entry) for entry in listed]
+        labelled = [
+            (name if names.count(name) == 1 else f"{name} {number}", entry)
+            for number, (name, entry) in enumerate(zip(names, listed, strict=True), 1)
+        ]
+    if not labelled:
+        raise KitError(f"No {role} was given.")
+    return labelled
+
+
+def _seeds(entry: Any) -> Sequence[Any]:
+    if isinstance(entry, list | tuple) and entry:
+        return [policy for each in entry for policy in _seeds(each)]
+    if not isinstance(entry, str | Path) or (isinstance(entry, str) and entry.lower() in BASELINES):
+        return [_policy_of(entry)]
+    folders = run_folders(locate(entry))
+    if (
+        len({folder.parent if folder.name.startswith("seed-") else folder for folder in folders})
+        > 1
+    ):
+        raise KitError(f"{entry} holds a sweep. Name those of its folders that are to play.")
+    return folders or [entry]
+
+
+def _policy_of(entry: Any) -> Any:
+    return entry.policy if isinstance(entry, Run) else entry

@@ -1,0 +1,115 @@
+"""Partners to train beside, who are someone else in every episode."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from pydantic import Field
+
+from ocued_kit.envs.contract import Decision, Player, Sight
+from ocued_kit.envs.stacks import count_of, take, where
+from ocued_kit.learning.parallel import only_if
+from ocued_kit.models.player import NetworkPlayer, sample
+from ocued_kit.settings import Settings
+
+SHORTEST_SPELL, LONGEST_WORK, LONGEST_PAUSE = 5, 100, 2000  # Mean lengths, in steps.
+
+
+class PairingSettings(Settings):
+    """The `pairing.*` settings. The defaults are those of Ruhdorfer et al. (arXiv 2508.06336)."""
+
+    joint: bool = False  # The curriculum chooses the partner together with the level.
+    noise: float = Field(1.0, ge=0, le=1)
+    biased: float = Field(0.5, ge=0, le=1)
+    flawless: float = Field(0.0, ge=0, le=1)
+    pauses: float = Field(0.0, ge=0, le=1)
+
+
+class DrawnPartner(Player):
+    """It draws its traits as an episode starts, unless a curriculum has chosen them."""
+
+    def draw(self, key: Array) -> dict[str, Array]:
+        """The traits of one partner. Those that are single numbers are logged."""
+        raise NotImplementedError
+
+    def act_with(self, traits: Any, key: Array, mind: Any, sight: Sight) -> tuple[Any, Decision]:
+        """`act`, given each env's traits."""
+        raise NotImplementedError
+
+    def blank_mind(self, shape: tuple[int, ...]) -> Any:
+        """Its memory besides the traits."""
+        raise NotImplementedError
+
+    def draw_many(self, key: Array, count: int) -> Any:
+        """A stack of traits."""
+        return jax.vmap(self.draw)(jax.random.split(key, count))
+
+    def blank_memory(self, shape: tuple[int, ...]) -> Any:
+        like = jax.eval_shape(lambda: self.draw_many(jax.random.key(0), shape[0]))
+        return jax.tree.map(jnp.zeros_like, like), self.blank_mind(shape)
+
+    def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        (draw_key, act_key), (old, mind), first = jax.random.split(key), memory, sight.first[:, 0]
+
+        def renewed() -> Any:
+            return jax.vmap(where)(first, self.draw_many(draw_key, len(first)), old)
+
+        traits = only_if(first.any(), renewed, old) if sight.traits is None else sight.traits
+        mind, decision = self.act_with(traits, act_key, mind, sight.replace(traits=None))
+        return (traits, mind), decision
+
+
+class DesignedPartner(DrawnPartner):
+    """The learner's own policy, with flaws: it slips into random actions, and it may pause."""
+
+    twin: NetworkPlayer
+    settings: PairingSettings = struct.field(pytree_node=False)
+    stay_action: int = struct.field(pytree_node=False)
+
+    def draw(self, key: Array) -> dict[str, Array]:
+        luck_key, habit_key = jax.random.split(key)
+        noise, flawless, biased, pauses, work, pause = jax.random.uniform(luck_key, (6,))
+        habit = jax.random.exponential(habit_key, (self.twin.network.actions,))
+        habit = jnp.where(biased < self.settings.biased, habit, 1.0)
+        work = SHORTEST_SPELL * (LONGEST_WORK / SHORTEST_SPELL) ** work
+        pause = SHORTEST_SPELL * (LONGEST_PAUSE / SHORTEST_SPELL) ** pause
+        return {
+            "noise": jnp.where(flawless < self.settings.flawless, 0, self.settings.noise * noise),
+            "habit": habit / habit.sum(),  # Exponentials over their sum are a Dirichlet(1) draw.
+            "idle": jnp.where(pauses < self.settings.pauses, pause / (work + pause), 0.0),
+            "changes": 1 / work + 1 / pause,  # How often it thinks again about whether to idle.
+        }
+
+    def blank_mind(self, shape: tuple[int, ...]) -> Any:
+        return self.twin.blank_memory(shape), jnp.zeros(shape[0], bool)
+
+    def act_with(self, traits: Any, key: Array, mind: Any, sight: Sight) -> tuple[Any, Decision]:
+        (twin_key, slip_key, luck_key), (memory, idles) = jax.random.split(key, 3), mind
+        memory, decision = self.twin.act(twin_key, memory, sight)
+        slips, changes, rests = jax.random.uniform(luck_key, (3, len(idles)))
+        rethinks = sight.first[:, 0] | (changes < traits["changes"])
+        idles = jnp.where(rethinks, rests < traits["idle"], idles)
+        slip = jnp.where(slips < traits["noise"], sample(slip_key, jnp.log(traits["habit"])), -1)
+        instead = jnp.where(idles, self.stay_action, slip)
+        return (memory, idles), Decision(decision.action, instead=instead[:, None])
+
+
+class FrozenPopulation(DrawnPartner):
+    """One of several policies with the same view and network: fictitious co-play."""
+
+    members: NetworkPlayer  # Its weights are a stack.
+
+    def draw(self, key: Array) -> dict[str, Array]:
+        return {"member": jax.random.randint(key, (), 0, count_of(self.members))}
+
+    def blank_mind(self, shape: tuple[int, ...]) -> Any:
+        return self.members.blank_memory(shape)
+
+    def act_with(self, traits: Any, key: Array, mind: Any, sight: Sight) -> tuple[Any, Decision]:
+        def one_env(key: Array, member: Array, game: Any) -> Any:
+            return take(take(self.members, member).act(key, *take(game, None)), 0)
+
+        keys = jax.random.split(key, len(sight.first))
+        return jax.vmap(one_env)(keys, traits["member"], (mind, sight))
