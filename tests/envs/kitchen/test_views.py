@@ -5,12 +5,12 @@ import pytest
 from helpers import ENV, KEY, act, begin, level, same, turned
 
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.kitchen import local_view, route_view, sprites
-from ocued_kit.envs.kitchen.codes import FLOOR, STEPS
+from ocued_kit.envs.kitchen import local_view, own_frame, route_view, sprites
+from ocued_kit.envs.kitchen.codes import FLOOR, HATCH, ONION_PILE, PLATE_PILE, STEPS
 
 OPEN = level("WWWPWWW", "O    AW", "W  A  X", "W     W", "WWBWWWW")
 OPEN = OPEN.replace(chefs=OPEN.chefs[::-1])  # Chef 0 is the one in the middle.
-OWN_FRAME = [kitchen.LocalView(), kitchen.RouteView()]
+OWN_FRAME = [kitchen.LocalView(), kitchen.RouteView(), kitchen.DetourView()]
 TURN = np.array([kitchen.LEFT, kitchen.RIGHT, kitchen.UP, kitchen.DOWN])
 
 
@@ -115,3 +115,43 @@ def test_following_the_route_view_arrives_in_the_stated_number_of_moves(target, 
         state = ENV.step(KEY, state, [view.to_env_action(state, 0, own), kitchen.STAY])[0]
     assert row(state)["facing it"]
     assert (state.position[0] + STEPS[state.facing[0]]).tolist() == cell
+
+
+def moves_to_face(cells, blocked, start, goals):
+    """The fewest moves, one or more, after which a chef faces a goal. None if there is no way."""
+    frontier, visited = [(start, 0)], {start}
+    for cell, moves in frontier:
+        for step in STEPS:
+            ahead = tuple(cell + step)
+            lands = ahead if cells[ahead] == FLOOR and ahead != blocked else cell
+            if goals[tuple(lands + step)]:
+                return moves + 1
+            if lands not in visited:
+                visited.add(lands)
+                frontier.append((lands, moves + 1))
+    return None
+
+
+def test_detours_match_a_search_that_goes_round_the_partner():
+    view, rng, differ = kitchen.DetourView(), np.random.default_rng(0), 0
+    detours, routes = jax.jit(view.detours), jax.jit(view.routes)
+    for room in list(kitchen.validation_levels().values())[::3]:
+        cells, table = np.asarray(room.cells), jax.jit(view.prepare)(room)
+        me, partner = map(tuple, rng.permutation(np.argwhere(cells == FLOOR))[:2])
+        state = begin(room, (rng.integers(4), 0), position=np.array([me, partner]))
+        found, own = np.asarray(detours(table, state, 0)), own_frame.TO_KITCHEN[state.facing[0]]
+        for row, cell in enumerate([ONION_PILE, PLATE_PILE, HATCH]):
+            goals = cells == cell
+
+            def distance(at, step, goals=goals, cells=cells, partner=partner):
+                return 0 if goals[tuple(at + step)] else moves_to_face(cells, partner, at, goals)
+
+            now, expected = distance(me, STEPS[own[0]]), np.zeros(6)
+            if now is not None:
+                expected[:2] = 1, min(now / route_view.HORIZON, 1)
+                for column, step in enumerate(STEPS[own[:4]], 2):
+                    walks = cells[ahead := tuple(me + step)] == FLOOR and ahead != partner
+                    expected[column] = distance(ahead if walks else me, step) < now
+            np.testing.assert_allclose(found[row], expected, atol=1e-6, err_msg=room.to_text())
+        differ += not np.allclose(found[:3, :2], routes(table, state, 0)[:3, :2])
+    assert differ > 5  # The partner was in the way often enough for this to mean something.
