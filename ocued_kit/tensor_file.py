@@ -58,8 +58,13 @@ def load(path: Path, kind: str, supported: int) -> tuple[dict[str, Any], Arrays]
 
 
 def refuse_pickle(path: Path) -> None:
-    """The original keeps its policies as pickles."""
-    if path.suffix.lower() in (".pkl", ".pickle"):
+    """The original keeps its policies as pickles. They are known by name or by first bytes."""
+    start = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(9)
+    opens_as_one = start[:1] == b"\x80" and start[8:] != b"{"  # There a safetensors header opens.
+    if opens_as_one or path.suffix.lower() in (".pkl", ".pickle"):
         raise KitError("Pickles are never opened, because opening one can run code.") from None
 
 

@@ -14,7 +14,7 @@ import ocued_kit as ok
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.learning.rollout import look, prepare, self_play
 
-FORMAT_1, FORMAT_2 = STORED / "format-1", STORED / "format-2"
+FORMAT_1, FORMAT_2, FORMAT_3 = (STORED / f"format-{number}" for number in (1, 2, 3))
 
 
 def outputs(policy):
@@ -29,12 +29,12 @@ def outputs(policy):
     _, log_probs, value = policy.player.replay(
         policy.player.blank_memory(sight.first.shape), sights
     )
-    return np.append(log_probs, value).tolist()
+    return np.append(log_probs, [] if value is None else value).tolist()
 
 
 POLICIES = [
     (folder / name, expected)
-    for folder in (FORMAT_1, FORMAT_2)
+    for folder in (FORMAT_1, FORMAT_2, FORMAT_3)
     for name, expected in json.loads((folder / "outputs.json").read_text()).items()
 ]
 
@@ -42,6 +42,18 @@ POLICIES = [
 @pytest.mark.parametrize(("path", "expected"), POLICIES)
 def test_a_stored_policy_decides_as_it_did(path, expected):
     assert outputs(ok.load_policy(path)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_population_a_run_and_an_episode_of_format_3_open_whole(tmp_path):
+    population = ok.load_population(FORMAT_3 / "population")
+    assert [member.meta.skill for member in population.members.values()] == ["low", "mid", "high"]
+    assert population.specialist.meta.seed == 1 and list(population.home) == ["mine"]
+    folder = shutil.copytree(FORMAT_3 / "run", tmp_path / "run")
+    longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
+    pd.testing.assert_frame_equal(longer.logs.head(2), ok.load_run(FORMAT_3 / "run").logs)
+    assert len(longer.logs) == 3 and longer.config.pairing.joint
+    episode = ok.load_episode(FORMAT_3 / "episode.safetensors")
+    assert len(episode.states) == 21 and episode.players[1].card.compact
 
 
 def test_a_run_and_an_episode_of_format_2_open_whole(tmp_path):

@@ -67,9 +67,11 @@ TESTED_ELSEWHERE |= {
     "checkpoint_every",
     "keep_checkpoints",
     "snapshot_every",
+    "archive_every",
     *LAYERS,
 }
 TESTED_ELSEWHERE |= {key for key in Config.dotted_keys() if key.startswith(CURRICULUM_GROUPS)}
+TESTED_ELSEWHERE |= {key for key in Config.dotted_keys() if key.startswith("pairing.")}
 
 
 @pytest.fixture(scope="module")
