@@ -4,6 +4,7 @@ import sys
 from importlib.util import find_spec
 
 import jax
+import pandas as pd
 import pytest
 import toy
 from helpers import KEY, TINY, same
@@ -48,6 +49,31 @@ def test_evaluate_prints_a_table_or_json_and_writes_a_gif(ocued, tiny_run, tmp_p
     answer = json.loads(ocued("evaluate", "scripted", *arguments))
     assert answer["solved_rate"] == answer["levels"]["mean"]["solved_rate"] == 0.5
     assert answer["mean_return"] == answer["levels"]["mean"]["mean_return"] > 50
+
+
+def test_cross_play_prints_tables_beside_the_baselines_and_keeps_every_episode(ocued, tmp_path):
+    arguments = ["--level", "cramped_room", "--episodes", 2, "--csv", tmp_path / "all.csv"]
+    answer = json.loads(ocued("cross-play", "chef", *arguments, "--json"))
+    means = {row["policy"]: row for row in answer["level"] if row["level"] == "mean"}
+    assert list(means) == ["chef", "specialist", "random", "stay"]
+    assert {row["skill"] for row in answer["skill"]} == {"low", "mid", "high", "mean"}
+    assert means["specialist"]["of_specialist"] == 1 and means["stay"]["onions"] == 0
+
+    played = pd.read_csv(tmp_path / "all.csv").groupby("policy")["return"]
+    assert played.size().eq(24 * 2 * 2).all()
+    assert played.mean()["chef"] == pytest.approx(means["chef"]["mean_return"])
+
+    table = ocued("cross-play", "stay", *arguments, "--no-baselines")
+    assert table.split()[:3] == ["policy", "partner", "level"] and "random" not in table
+
+
+def test_population_gives_each_of_several_levels_a_folder(ocued, tmp_path):
+    settings = [f"--set={key}={value}" for key, value in TINY.items()]
+    levels = ["--level", "rooms-0", "--level", "rooms-1", "--preset", "quick", "--seeds", 1]
+    printed = ocued("population", "--out", tmp_path, *levels, "--held-out", *settings)
+    assert printed.count("holds 3 partners and a specialist") == 2
+    made = ok.load_population(tmp_path / "rooms-1")
+    assert list(made.home) == ["rooms-1"] and made.specialist.policy.card.held_out
 
 
 def test_check_gives_clean_text_and_the_analysis(ocued, tmp_path):

@@ -1,7 +1,6 @@
 """Cross-play: any policies beside any partners, and the table that sums it up."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,9 @@ from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.crossplay import play_matches
 from ocued_kit.evaluation.matches import SPECIALIST, matches
 from ocued_kit.evaluation.partners import BASELINES, label, resolve_partner
-from ocued_kit.evaluation.population import HELD_OUT, population_files
+from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.evaluation.statistics import over_both_seeds
 from ocued_kit.experiment.folder import Run, run_folders
-from ocued_kit.files import read_json
 from ocued_kit.models.policy import locate
 
 
@@ -74,8 +72,8 @@ def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
 
 def baselines_for(partners: Sequence[str]) -> list[str]:
     """Those that a result is read against. A specialist needs populations that have one."""
-    lists = [population_files(partner) for partner in partners]
-    has_one = all(lists) and all(SPECIALIST in read_json(file) for file in chain(*lists))
+    found = [resolve_partner(partner) for partner in partners]
+    has_one = all(isinstance(each, list) and all(p.specialist for p in each) for each in found)
     return [SPECIALIST] * has_one + ["random", "stay"]
 
 
