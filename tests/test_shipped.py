@@ -1,20 +1,69 @@
 import shutil
 
+import jax
 import pytest
 from helpers import STORED
 
 import ocued_kit as ok
+from ocued_kit.envs import kitchen
 from ocued_kit.experiment.plan import make_plan
+from ocued_kit.files import read_json
 from ocued_kit.models.policy import SHIPPED
 
+RUNS = sorted(set(SHIPPED) - {"held-out"})
 
-@pytest.mark.parametrize(("name", "least"), [("chef", 170), ("example", 100)])
-def test_a_shipped_run_is_finished_cooks_and_can_be_repeated(name, least):
+
+def test_all_of_it_is_under_fifteen_megabytes():
+    files = [file for folder in SHIPPED.values() for file in folder.rglob("*") if file.is_file()]
+    assert 5e6 < sum(file.stat().st_size for file in files) < 15e6
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_shipped_run_is_finished_scores_as_it_says_and_can_be_repeated(name):
     run = ok.load_run(name)
     assert run.finished and not run.policy.card.saw_test_levels
-    assert ok.evaluate(name, episodes=4)["return"].mean() > least
+    stated = read_json(SHIPPED[name] / "scores.json")["self-play"]["return"]["mean"]
+    assert ok.evaluate(name, episodes=12)["return"].mean() == pytest.approx(stated, rel=0.1)
     again = make_plan(SHIPPED[name] / "config.json", {}).config
     assert again.model_copy(update={"fade_steps": again.steps}) == run.config
+
+
+def test_the_chef_is_what_its_preset_trains():
+    config = make_plan("chef", {}).config
+    assert config.model_copy(update={"fade_steps": config.steps}) == ok.load_run("chef").config
+
+
+def test_the_chef_cooks_with_itself_in_every_test_kitchen():
+    means = ok.evaluate("chef", episodes=12).groupby("level")["return"].mean()
+    assert means.mean() >= 200 and means.min() >= 100
+
+
+def test_the_chef_rivals_the_specialists_beside_their_strangers():
+    table = ok.cross_play_table(ok.cross_play(["chef", "specialist"], episodes=1))
+    assert table.loc[("chef", "held-out", "mean"), "of_specialist"] >= 0.8
+
+
+@pytest.mark.parametrize("partner", ["stay", "random"])
+def test_the_chef_goes_round_a_useless_partner(partner):
+    played = ok.evaluate("chef", ["coord_ring", "counter_circuit"], partner, episodes=6)
+    assert played.groupby(["level", "seat"])["return"].mean().min() >= 40
+
+
+@pytest.mark.parametrize("name", kitchen.test_levels())
+def test_the_held_out_partners_are_small_and_of_three_skills(name):
+    population = ok.load_population(f"held-out/{name}")
+    assert list(population.home) == [name]
+    members = [*population.members.values(), population.specialist]
+    for policy in (member.policy for member in members):
+        assert policy.card.held_out and policy.card.compact and policy.card.view == "local"
+        assert sum(weights.size for weights in jax.tree.leaves(policy.params)) <= 50_000
+    assert len({member.policy.fingerprint() for member in members}) == 25
+
+    skills = {skill: list(population.policies(skill).values()) for skill in ("low", "mid", "high")}
+    played = ok.cross_play(skills, name, "self", episodes=4)
+    means = played.pivot_table("return", "seed", "policy")
+    assert len(means) == 8 and means["high"].min() >= 100
+    assert means["low"].mean() < means["mid"].mean() < means["high"].mean()
 
 
 def test_your_own_policy_beats_a_shipped_one_of_the_same_name(tmp_path, monkeypatch):

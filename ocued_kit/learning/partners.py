@@ -25,6 +25,7 @@ class PairingSettings(Settings):
     biased: float = Field(0.5, ge=0, le=1)
     flawless: float = Field(0.0, ge=0, le=1)
     pauses: float = Field(0.0, ge=0, le=1)
+    warm_up: int = Field(0, ge=0, le=4_000_000_000)  # Steps before any flaw shows.
 
 
 class DrawnPartner(Player):
@@ -67,6 +68,11 @@ class DesignedPartner(DrawnPartner):
     twin: NetworkPlayer
     settings: PairingSettings = struct.field(pytree_node=False)
     stay_action: int = struct.field(pytree_node=False)
+    flawed: Array | bool = True
+
+    def like(self, learner: NetworkPlayer, steps: Array) -> "DesignedPartner":
+        """The partner of a learner who has learned from so many steps."""
+        return self.replace(twin=learner, flawed=steps >= jnp.uint32(self.settings.warm_up))
 
     def draw(self, key: Array) -> dict[str, Array]:
         luck_key, habit_key = jax.random.split(key)
@@ -92,7 +98,7 @@ class DesignedPartner(DrawnPartner):
         rethinks = sight.first[:, 0] | (changes < traits["changes"])
         idles = jnp.where(rethinks, rests < traits["idle"], idles)
         slip = jnp.where(slips < traits["noise"], sample(slip_key, jnp.log(traits["habit"])), -1)
-        instead = jnp.where(idles, self.stay_action, slip)
+        instead = jnp.where(self.flawed, jnp.where(idles, self.stay_action, slip), -1)
         return (memory, idles), Decision(decision.action, instead=instead[:, None])
 
 

@@ -30,6 +30,7 @@ class SFLSettings(Settings):
     try_steps: int = Field(200, ge=1)
     keep: int = Field(48, ge=1)
     share: float = Field(0.75, gt=0, le=1)
+    self_play: bool = False  # In a search. With a new partner in each try, every level varies.
 
 
 class Shortlist(struct.PyTreeNode):
@@ -83,6 +84,8 @@ class SFL(Runner):
     def try_out(self, key: Array, student: Student, levels: Any) -> tuple[Array, Array]:
         """The return and the team's shaped return, [try, level], of one episode for each try."""
         seats = self.seats(student, count_of(levels))
+        if self.sfl.self_play:
+            seats = playing.self_play(self.env, student.player, count_of(levels))
         contexts = playing.prepare(levels, seats)
 
         def once(key: Array) -> tuple[Array, Array]:
@@ -108,6 +111,8 @@ class SFL(Runner):
                 f"sfl.keep ({self.sfl.keep}) must be less than sfl.candidates "
                 f"({self.sfl.candidates}), or a search would have nothing to leave out."
             )
+        if self.sfl.self_play and self.joint:
+            raise KitError("A search in self-play cannot choose partners. Set sfl.self_play=false.")
         if self._from_shortlist == 0:
             raise KitError(f"sfl.share ({self.sfl.share}) of {self.envs} envs is not even one.")
         if self._search_steps > 2**30:

@@ -36,7 +36,9 @@ def moves_of(partner, env, tasks, games, steps):
     """[time, game]: what `partner` does in seat 1."""
     learner = always(0, env, partner.view)
     seats = playing.cross_play(learner, partner, jnp.zeros(games, int), learns=True)
-    return np.asarray(jax.jit(lambda: playing.play(env, KEY, tasks, seats, steps).actions)())[..., 1]
+    return np.asarray(jax.jit(lambda: playing.play(env, KEY, tasks, seats, steps).actions)())[
+        ..., 1
+    ]
 
 
 def test_traits_are_drawn_as_in_the_paper():
@@ -90,6 +92,24 @@ def test_the_designed_partner_is_the_learner_as_it_is_now():
     assert own.learns and not other.learns and own.agents.ravel().tolist() == [0, 1] * 3
 
 
+def test_flaws_show_only_after_the_warm_up():
+    runner = make_plan("quick", toy.SETTINGS | DESIGN | {"pairing.warm_up": 100}).runner(1)
+    for steps, slips in [(99, False), (100, True)]:
+        student = runner.new_student(KEY).replace(steps=jnp.uint32(steps))
+        student = student.replace(player=always(1, runner.env, toy.Glimpse()))
+        moves = moves_of(runner.seats(student)[1].player, runner.env, jnp.zeros(50, int), 50, 3)
+        assert (moves != 1).any() == slips
+
+
+def test_sfl_can_search_in_self_play_and_train_beside_a_partner():
+    def tries(**settings):
+        runner = make_plan("quick", toy.SETTINGS | {"curriculum": "sfl"} | settings).runner(1)
+        student = runner.new_student(KEY)
+        return runner.try_out(KEY, student, jnp.zeros(50, int))[0].tolist()
+
+    assert tries(partner="stay", sfl={"self_play": True}) == tries() != tries(partner="stay")
+
+
 @pytest.mark.parametrize("curriculum", ["plr", "sfl"])
 def test_a_curriculum_can_choose_the_partner_too(curriculum):
     settings = {"pairing.joint": True, "steps": 18 * 12}
@@ -111,6 +131,10 @@ def test_accel_edits_the_level_of_a_pair_and_keeps_its_partner():
         ({"pairing.noise": 0.5}, "pairing.noise does nothing unless partner is partner-design"),
         ({"pairing.joint": True, "partner": "stay"}, "partner-design or a population"),
         ({"pairing.joint": True, "curriculum": "paired"} | DESIGN, "pairing.joint"),
+        (
+            {"pairing.joint": True, "curriculum": "sfl", "sfl.self_play": True} | DESIGN,
+            "cannot choose",
+        ),
         ({"env.name": "maze", "view": "ahead", "rollout_steps": 50} | DESIGN, "two agents"),
     ],
 )

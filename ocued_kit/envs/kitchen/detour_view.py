@@ -37,7 +37,8 @@ class DetourView(RouteView):
 
         distance = jnp.where(holds(goals, me + strides[0]), 0, distance)
         helps = [
-            (holds(nearer, lands[move]) | holds(goals, lands[move] + strides[move])) & (distance > 0)
+            (holds(nearer, lands[move]) | holds(goals, lands[move] + strides[move]))
+            & (distance > 0)
             for move in range(4)
         ]
         return jnp.stack([distance < FAR, scaled(distance), *helps], axis=1)
