@@ -96,6 +96,7 @@ LAYERS = {
     "teacher.head": [2],
     "teacher.shared_trunk": True,
 }
+ELSEWHERE = {*LAYERS, "sfl.self_play"}  # That one needs a partner: see test_partners.py.
 USERS = {"plr": "plr", "accel": "parallel-accel", "teacher": "population-paired", "sfl": "sfl"}
 
 
@@ -106,7 +107,8 @@ def logs(group, key=None):
 
 
 @pytest.mark.parametrize(
-    "key", [k for k in Config.dotted_keys() if k.startswith(CURRICULUM_GROUPS) and k not in LAYERS]
+    "key",
+    [k for k in Config.dotted_keys() if k.startswith(CURRICULUM_GROUPS) and k not in ELSEWHERE],
 )
 def test_every_setting_changes_the_run(key):
     group = key.split(".")[0]
