@@ -25,7 +25,6 @@ class PairingSettings(Settings):
     biased: float = Field(0.5, ge=0, le=1)
     flawless: float = Field(0.0, ge=0, le=1)
     pauses: float = Field(0.0, ge=0, le=1)
-    warm_up: int = Field(0, ge=0, le=4_000_000_000)  # Steps before any flaw shows.
 
 
 class DrawnPartner(Player):
@@ -68,11 +67,7 @@ class DesignedPartner(DrawnPartner):
     twin: NetworkPlayer
     settings: PairingSettings = struct.field(pytree_node=False)
     stay_action: int = struct.field(pytree_node=False)
-    flawed: Array | bool = True
-
-    def like(self, learner: NetworkPlayer, steps: Array) -> "DesignedPartner":
-        """The partner of a learner who has learned from so many steps."""
-        return self.replace(twin=learner, flawed=steps >= jnp.uint32(self.settings.warm_up))
+    flawed: Array | bool = True  # [env]. Where it is not, the game is self-play.
 
     def draw(self, key: Array) -> dict[str, Array]:
         luck_key, habit_key = jax.random.split(key)

@@ -89,7 +89,7 @@ class Runner(ABC):
         if partner is None:
             return playing.self_play(self.env, student.player, count, learns=True)
         if isinstance(partner, DesignedPartner):
-            partner = partner.like(student.player, student.steps)
+            partner = partner.replace(twin=student.player)
         return playing.cross_play(student.player, partner, jnp.arange(count) % 2, learns=True)
 
     def play(self, key: Array, tasks: Any, seats: Sequence[Seat]) -> Rollout:

@@ -13,6 +13,7 @@ from ocued_kit.envs.stacks import count_of, join_stacks, take
 from ocued_kit.errors import KitError
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.parallel import only_if
+from ocued_kit.learning.partners import DesignedPartner
 from ocued_kit.learning.ppo import Metrics, Student
 from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
 from ocued_kit.settings import Settings
@@ -30,7 +31,7 @@ class SFLSettings(Settings):
     try_steps: int = Field(200, ge=1)
     keep: int = Field(48, ge=1)
     share: float = Field(0.75, gt=0, le=1)
-    self_play: bool = False  # In a search. With a new partner in each try, every level varies.
+    self_play: bool = False  # A designed partner has flaws on fresh levels only.
 
 
 class Shortlist(struct.PyTreeNode):
@@ -99,6 +100,13 @@ class SFL(Runner):
 
         return jax.lax.map(once, jax.random.split(key, self.sfl.tries))
 
+    def seats(self, student: Student, count: int | None = None) -> list[playing.Seat]:
+        if not self.sfl.self_play:
+            return super().seats(student, count)
+        own, other = super().seats(student, count)
+        fresh = jnp.arange(len(own.agents)) >= self._from_shortlist
+        return [own, other.replace(player=other.player.replace(flawed=fresh))]
+
     def init(self, key: Array) -> RunnerState:
         key, level_key = jax.random.split(key)
         levels = self.new_levels(level_key, self.sfl.keep)
@@ -111,6 +119,8 @@ class SFL(Runner):
                 f"sfl.keep ({self.sfl.keep}) must be less than sfl.candidates "
                 f"({self.sfl.candidates}), or a search would have nothing to leave out."
             )
+        if self.sfl.self_play and not isinstance(self.partner, DesignedPartner):
+            raise KitError("sfl.self_play does nothing unless partner is partner-design.")
         if self.sfl.self_play and self.joint:
             raise KitError("A search in self-play cannot choose partners. Set sfl.self_play=false.")
         if self._from_shortlist == 0:

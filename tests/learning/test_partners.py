@@ -92,22 +92,20 @@ def test_the_designed_partner_is_the_learner_as_it_is_now():
     assert own.learns and not other.learns and own.agents.ravel().tolist() == [0, 1] * 3
 
 
-def test_flaws_show_only_after_the_warm_up():
-    runner = make_plan("quick", toy.SETTINGS | DESIGN | {"pairing.warm_up": 100}).runner(1)
-    for steps, slips in [(99, False), (100, True)]:
-        student = runner.new_student(KEY).replace(steps=jnp.uint32(steps))
-        student = student.replace(player=always(1, runner.env, toy.Glimpse()))
-        moves = moves_of(runner.seats(student)[1].player, runner.env, jnp.zeros(50, int), 50, 3)
-        assert (moves != 1).any() == slips
+def test_sfl_can_keep_flaws_out_of_its_search_and_its_shortlist():
+    def runner(**settings):
+        sfl = {"curriculum": "sfl", "sfl.share": 0.5}
+        return make_plan("quick", toy.SETTINGS | sfl | settings).runner(1)
 
+    def tries(runner):
+        return runner.try_out(KEY, runner.new_student(KEY), jnp.zeros(50, int))[0].tolist()
 
-def test_sfl_can_search_in_self_play_and_train_beside_a_partner():
-    def tries(**settings):
-        runner = make_plan("quick", toy.SETTINGS | {"curriculum": "sfl"} | settings).runner(1)
-        student = runner.new_student(KEY)
-        return runner.try_out(KEY, student, jnp.zeros(50, int))[0].tolist()
-
-    assert tries(partner="stay", sfl={"self_play": True}) == tries() != tries(partner="stay")
+    split = runner(**DESIGN, **{"sfl.self_play": True})
+    assert tries(split) == tries(runner()) != tries(runner(**DESIGN))
+    student = split.new_student(KEY).replace(player=always(1, split.env, toy.Glimpse()))
+    moves = moves_of(split.seats(student, 50)[1].player, split.env, jnp.zeros(50, int), 50, 30)
+    slipped = (moves != 1).any(0)
+    assert not slipped[:3].any() and slipped[3:].mean() > 0.7
 
 
 @pytest.mark.parametrize("curriculum", ["plr", "sfl"])
@@ -135,6 +133,7 @@ def test_accel_edits_the_level_of_a_pair_and_keeps_its_partner():
             {"pairing.joint": True, "curriculum": "sfl", "sfl.self_play": True} | DESIGN,
             "cannot choose",
         ),
+        ({"curriculum": "sfl", "sfl.self_play": True}, "sfl.self_play does nothing unless"),
         ({"env.name": "maze", "view": "ahead", "rollout_steps": 50} | DESIGN, "two agents"),
     ],
 )

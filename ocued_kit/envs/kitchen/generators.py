@@ -10,7 +10,6 @@ from jax import Array
 from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE, STATIONS
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.paths import beside, flood
-from ocued_kit.envs.stacks import where
 from ocued_kit.errors import KitError
 
 MIN_SIDE = 4  # The smallest grid whose border holds two of each station.
@@ -97,13 +96,6 @@ def random_rooms(key: Array, height: int = 6, width: int = 9) -> Level:
     return _level(_furnish(station_lots, seconds, floor, beside(floor) & ~floor), first, second)
 
 
-def mixed_level(key: Array, height: int = 6, width: int = 9) -> Level:
-    """One in three from the paper's generator, which has more dead ends, and the rest rooms."""
-    coin_key, paper_key, rooms_key = jax.random.split(key, 3)
-    paper, rooms = random_level(paper_key, height, width), random_rooms(rooms_key, height, width)
-    return where(jax.random.bernoulli(coin_key, 1 / 3), paper, rooms)
-
-
 @jax.jit
 def mutate(key: Array, level: Level, edits: int = 20) -> Level:
     """ACCEL's edits. Each does nothing, flips an inner cell, or places one kind of station anew."""
@@ -166,4 +158,4 @@ def _level(cells: Array, first: Array, second: Array) -> Level:
     return Level(cells, jnp.stack(jnp.divmod(places, cells.shape[1]), 1).astype(jnp.int32))
 
 
-GENERATORS = {"paper": random_level, "rooms": random_rooms, "mixed": mixed_level}
+GENERATORS = {"paper": random_level, "rooms": random_rooms}
