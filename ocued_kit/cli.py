@@ -173,18 +173,16 @@ def population(
         str | None, Option(metavar="PRESET_OR_FILE", help="specialist, or with no level quick.")
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Runs, besides the specialist's.")] = 8,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="The first run's: 1000, or 0 with --held-out.")
+    ] = None,
     steps: Steps = None,
     settings: Changes = None,
     held_out: Annotated[bool, Option("--held-out", help="Mark it as for testing only.")] = False,
 ) -> None:
     """Train partners of three skills and a specialist for each --level. A repeat resumes it."""
-    options: dict[str, Any] = {
-        "preset": preset,
-        "seeds": seeds,
-        "steps": steps,
-        "held_out": held_out,
-    }
-    options["settings"] = dict(map(_setting, settings or []))
+    options: dict[str, Any] = {"preset": preset, "seeds": seeds, "seed": seed, "steps": steps}
+    options |= {"settings": dict(map(_setting, settings or [])), "held_out": held_out}
     for folder, level in folder_for_each(out, levels, preset).items():
         made = ok.make_population(folder, level, **options)
         print(f"{folder} holds {len(made.members)} partners and a specialist.")

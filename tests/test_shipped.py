@@ -69,6 +69,7 @@ def test_the_held_out_partners_are_small_and_of_three_skills(name):
 def test_your_own_policy_beats_a_shipped_one_of_the_same_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "chef").mkdir()
+    shutil.copy(STORED / "format-1/run/policy.safetensors", "chef/other.safetensors")
     assert ok.load_policy("chef").card.steps > 1_000_000
     shutil.copy(STORED / "format-1/run/policy.safetensors", "chef")
     assert ok.load_policy("chef").card.steps == 160

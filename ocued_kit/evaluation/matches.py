@@ -1,7 +1,8 @@
 """Who plays with whom, and where: from a user's arguments to matches that are ready to play."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from ocued_kit.evaluation.partners import (
     resolve,
     resolve_partner,
 )
-from ocued_kit.evaluation.population import HELD_OUT, Population
+from ocued_kit.evaluation.population import HELD_OUT, Member, Population
 from ocued_kit.models.policy import POLICY_FILE, Policy
 
 MAX_SEED = 2**32 - 1
@@ -60,22 +61,32 @@ class Match:
 
 def matches(policy: Who, levels: Any, partner: Partners, seed: int) -> list[Match]:
     """One match; or with populations, one for each member on the levels that it is for."""
-    populations = partner if isinstance(partner, list) else []
-    first = resolve(policy, BASELINES, "policy") if not _is_specialist(policy) else None
-    if first is not None and not isinstance(partner, list):
-        return [Match.arrange(first, levels, partner, seed)]
+    if _is_specialist(policy):
+        homes = _homes(partner if isinstance(partner, list) else _held_out(), levels)
+        return [
+            match
+            for home, own in homes
+            for match in matches(
+                _specialist_of(home), own, [home] if isinstance(partner, list) else partner, seed
+            )
+        ]
+    chef = resolve(policy, BASELINES, "policy")
+    if not isinstance(partner, list):
+        return [Match.arrange(chef, levels, partner, seed)]
+    return [
+        replace(Match.arrange(chef, own, member.policy, seed), member=columns)
+        for population, own in _homes(partner, levels)
+        for member, columns in _with_columns(population)
+    ]
 
-    arranged = []
-    for population, own in _homes(populations or _held_out(), levels):
-        chef = first or _specialist_of(population)
-        if not isinstance(partner, list):
-            arranged.append(Match.arrange(chef, own, partner, seed))
-            continue
-        for number, (name, member) in enumerate(population.members.items()):
-            run = number if member.meta.seed is None else member.meta.seed
-            columns = {"member": name, "skill": member.meta.skill, "partner_seed": run}
-            arranged.append(replace(Match.arrange(chef, own, member.policy, seed), member=columns))
-    return arranged
+
+def _with_columns(population: Population) -> Iterator[tuple[Member, dict[str, Any]]]:
+    """A member that states no seed counts as a run of its own."""
+    stated = {member.meta.seed for member in population.members.values()}
+    unused = (number for number in count() if number not in stated)
+    for name, member in population.members.items():
+        run = next(unused) if member.meta.seed is None else member.meta.seed
+        yield member, {"member": name, "skill": member.meta.skill, "partner_seed": run}
 
 
 def _is_specialist(who: Who) -> bool:

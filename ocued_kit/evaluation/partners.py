@@ -1,5 +1,6 @@
 """Who a policy can be paired with."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Player, Sight, View
 from ocued_kit.errors import KitError, unknown
-from ocued_kit.evaluation.population import Population, load_population, population_files
+from ocued_kit.evaluation.population import HELD_OUT, Population, load_population, population_files
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.policy import SHIPPED, Policy, load_policy, locate
 
@@ -61,9 +62,11 @@ def resolve_partner(who: Who | Population, also: tuple[str, ...] = ()) -> Partne
     names = (SELF, *BASELINES, *also)
     if isinstance(who, Population):
         return [who]
-    is_path = isinstance(who, Path) or (isinstance(who, str) and who.lower() not in names)
-    if is_path and isinstance(who, str | Path) and (files := population_files(who)):
-        return [load_population(file) for file in files]
+    if isinstance(who, str | Path) and str(who).lower() not in names:
+        if who == HELD_OUT and locate(who) != SHIPPED[HELD_OUT]:
+            print(f"{HELD_OUT} is your own folder of that name, not the kit's.", file=sys.stderr)
+        if files := population_files(who):
+            return [load_population(file) for file in files]
     return resolve(who, names, "partner")
 
 

@@ -1,6 +1,7 @@
 """A population of partners, and the `population.json` that lists it in the original's shape."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,10 @@ from pydantic import ConfigDict
 
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.files import read_json, write_json
-from ocued_kit.models.policy import POLICY_FILE, Policy, load_policy, locate
+from ocued_kit.models.policy import POLICY_FILE, POPULATION_FILE, Policy, load_policy, locate
 from ocued_kit.settings import Settings
 from ocued_kit.tensor_file import check_format
 
-POPULATION_FILE = "population.json"
 POPULATION_FORMAT = 1
 HELD_OUT = "held-out"
 SKILLS = {"low": 0.2, "mid": 0.5, "high": 1.0}  # Each one's share of its run's best return.
@@ -54,13 +54,16 @@ class Population:
             raise unknown("skill", skill, sorted(skills))
         return {n: m.policy for n, m in self.members.items() if skill in (None, m.meta.skill)}
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
         """The list goes last, so a folder that has one has all its members."""
+        folder = Path(folder).expanduser()
         record: dict[str, Any] = {"population_size": len(self.members)}
         files = {str(n): (name, m) for n, (name, m) in enumerate(self.members.items(), 1)}
         files |= {"specialist": ("specialist", self.specialist)} if self.specialist else {}
         for key, (name, member) in files.items():
-            record |= {key: f"{name}.safetensors", f"{key}_meta": member.meta.model_dump()}
+            is_plain = key == name or re.fullmatch(r"seed-\d+-[a-z]+", name)
+            file = name if is_plain else key  # Another name may be a path, or a namesake.
+            record |= {key: f"{file}.safetensors", f"{key}_meta": member.meta.model_dump()}
             member.policy.save(folder / record[key])
         record |= {"format": POPULATION_FORMAT, "level": dict(self.home)}
         write_json(folder / POPULATION_FILE, record)
@@ -109,9 +112,9 @@ def _read(path: Path) -> Population:
     members = {}
     for key in keys:
         member = _member(path.parent, record, key)
-        name = Path(record[key]).with_suffix("").as_posix()
+        name = Path(record[key]).as_posix().removesuffix(".safetensors")
         members[f"{name} ({key})" if name in members else name] = member
-    specialist = _member(path.parent, record, "specialist") if "specialist" in record else None
+    specialist = _member(path.parent, record, "specialist") if record.get("specialist") else None
     return Population(members, specialist, home)
 
 

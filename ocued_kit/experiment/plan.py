@@ -1,7 +1,7 @@
 """From a user's request to a run that is checked and ready. Nothing here compiles or writes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -139,6 +139,12 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
             f"The partner's view is fixed at {size}. Set env.height and env.width to it."
         )
 
+    if given is None and isinstance(partner, list) and partner[0].home:
+        notes.append(
+            f"The partners know {', '.join(partner[0].home)} only, but this run's levels are "
+            "generated. To train in theirs, give it as --level."
+        )
+
     card = card.model_copy(update={"saw_test_levels": saw_test_levels})
     plan = Plan(config, policies, population, given, card, notes + _unused_layers(config))
     plan.runner(config.steps).check()  # A fault in the curriculum or the partner shows now.
@@ -153,6 +159,8 @@ def _to_train_beside(populations: list[Population]) -> Population:
             "beside held-out, which is for testing."
         )
     members = populations[0].members
+    if any(member.policy.card.compact for member in members.values()):  # They are stacked.
+        members = {name: replace(m, policy=m.policy.compact()) for name, m in members.items()}
     first, *rest = members
     for name in rest:
         if _build(members[name].policy) != _build(members[first].policy):

@@ -17,21 +17,21 @@ from ocued_kit.evaluation.matches import SPECIALIST, Match
 from ocued_kit.evaluation.partners import SELF
 from ocued_kit.evaluation.population import (
     MAX_MEMBERS,
-    POPULATION_FILE,
     SKILLS,
     Member,
     Meta,
     Population,
 )
 from ocued_kit.experiment.config import dotted
-from ocued_kit.experiment.folder import ARCHIVE, Run, stray_file
+from ocued_kit.experiment.folder import ARCHIVE, Run, run_folders, stray_file
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.experiment.sources import read_settings
 from ocued_kit.experiment.training import train
-from ocued_kit.models.policy import Policy, load_policy
+from ocued_kit.models.policy import POPULATION_FILE, Policy, load_policy
 
 TRAINING = "training"  # The folder of the runs, inside the population's.
 MAX_SEEDS = MAX_MEMBERS // len(SKILLS)
+FIRST_SEED = 1000  # Of partners to train with. Held-out ones and learners count from 0.
+STAGES = 160  # To choose from in each run, unless `archive_every` is set.
 CHOOSING, RATING = 16, 128  # Episodes for each stage of a run, and for each stage that is chosen.
 
 
@@ -41,6 +41,7 @@ def make_population(
     *,
     preset: str | Path | None = None,
     seeds: int = 8,
+    seed: int | None = None,
     steps: int | None = None,
     settings: Mapping[str, Any] | None = None,
     held_out: bool = False,
@@ -53,6 +54,8 @@ def make_population(
         level: The one level to train on, as a value, a name, a file or a text. With None, the
             runs train on generated levels, and their stages are chosen on validation levels.
         preset: By default `specialist`, or without a level `quick`.
+        seed: The first run's. By default 1000, or 0 with `held_out`, so that the partners to
+            train with are never those to test with.
         held_out: Mark the members as for testing only, so that no run can train with them.
     """
     out, preset = Path(out).expanduser(), preset or ("quick" if level is None else SPECIALIST)
@@ -60,19 +63,22 @@ def make_population(
         raise KitError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
     if not (out / TRAINING).is_dir() and (stray := stray_file(out)):
         raise KitError(f"{out} holds {stray} and no {TRAINING} folder to go on. Use a new folder.")
-    changes = {"archive_every": read_settings(preset).get("archive_every") or 1}
-    changes |= dotted(settings or {})
+    first = seed if seed is not None else 0 if held_out else FIRST_SEED
+    begun = run_folders(out / TRAINING)
+    if begun and out / TRAINING / f"seed-{first}" not in begun:
+        raise KitError(f"{out} was begun with another --seed or --held-out. Use a new folder.")
+    changes = dotted(settings or {}) | ({} if steps is None else {"steps": steps})
     config = make_plan(preset, changes).config
-    if config.partner != SELF or config.levels or not config.archive_every:
-        raise KitError("A population needs partner=self, archive_every above 0, and no levels.")
+    if config.partner != SELF or config.levels:
+        raise KitError("A population needs partner=self, and no levels among its settings.")
+    changes["archive_every"] = config.archive_every or max(config.steps // STAGES, 1)
     env = config.env.build()
     home = {} if level is None else _home(env, level)
 
     runs = train(
         preset,
         out / TRAINING,
-        seeds=seeds + 1,
-        steps=steps,
+        seeds=range(first, first + seeds + 1),
         levels=home or None,
         settings=changes,
         progress=progress,
@@ -132,6 +138,9 @@ def _stages(run: Run, levels: Any, held_out: bool, progress: bool) -> dict[str, 
     if progress:
         shown = ", ".join(f"{skill} {r:g}" for skill, r in zip(chosen, ratings, strict=True))
         print(f"seed {run.config.seed}: {shown}", file=sys.stderr)
+    if not any(ratings):
+        advice = "Try more steps, in a new folder."
+        print(f"seed {run.config.seed} never earned anything. {advice}", file=sys.stderr)
     return {
         skill: Member(
             Policy(policy.card.model_copy(update={"held_out": held_out}), policy.params),

@@ -10,8 +10,8 @@ import pandas as pd
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.crossplay import play_matches
 from ocued_kit.evaluation.matches import SPECIALIST, matches
-from ocued_kit.evaluation.partners import BASELINES, label, resolve_partner
-from ocued_kit.evaluation.population import HELD_OUT
+from ocued_kit.evaluation.partners import BASELINES, SELF, Partners, label, resolve, resolve_partner
+from ocued_kit.evaluation.population import HELD_OUT, Member, Meta, Population
 from ocued_kit.evaluation.statistics import over_both_seeds
 from ocued_kit.experiment.folder import Run, run_folders
 from ocued_kit.models.policy import locate
@@ -23,15 +23,13 @@ def cross_play(
     """Play every policy beside every partner, `episodes` times on each level in each seat.
 
     `policies` and `partners` are as to `evaluate`, or runs, alone or in a list or a dict by label.
-    Several seeds of one policy go in as their folder, or as a list inside that list or dict.
+    Several seeds of a policy or partner go in as their folder, or as a list in that list or dict.
     `specialist` is the one that comes with the population played beside, or else with `held-out`.
 
     The frame is that of `evaluate`, with `policy`, `seed` (its place among its seeds), `group` (the
     level's name without its number), and counts of work such as `own_onions` and `their_onions`.
     """
-    beside = {
-        name: resolve_partner(_policy_of(who)) for name, who in _by_label(partners, "partner")
-    }
+    beside = {name: _partners(who) for name, who in _by_label(partners, "partner")}
     fixtures = [
         ({"policy": name, "seed": number, "partner": other}, match)
         for name, entry in _by_label(policies, "policy")
@@ -72,7 +70,7 @@ def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
 
 def baselines_for(partners: Sequence[str]) -> list[str]:
     """Those that a result is read against. A specialist needs populations that have one."""
-    found = [resolve_partner(partner) for partner in partners]
+    found = [_partners(partner) for partner in partners]
     has_one = all(isinstance(each, list) and all(p.specialist for p in each) for each in found)
     return [SPECIALIST] * has_one + ["random", "stay"]
 
@@ -107,16 +105,23 @@ def _by_label(entries: Any, role: str) -> list[tuple[str, Any]]:
     return labelled
 
 
+def _partners(entry: Any) -> Partners:
+    """Several seeds play as a population."""
+    seeds = _seeds(entry)
+    if len(seeds) == 1:
+        return resolve_partner(seeds[0])
+    policies: list[Any] = [resolve(each, (), "seed of a partner") for each in seeds]
+    return [Population({str(n): Member(policy, Meta()) for n, policy in enumerate(policies)})]
+
+
 def _seeds(entry: Any) -> Sequence[Any]:
     if isinstance(entry, list | tuple) and entry:
         return [policy for each in entry for policy in _seeds(each)]
-    if not isinstance(entry, str | Path) or (isinstance(entry, str) and entry.lower() in BASELINES):
+    if not isinstance(entry, str | Path) or str(entry).lower() in (SELF, *BASELINES):
         return [_policy_of(entry)]
     folders = run_folders(locate(entry))
-    if (
-        len({folder.parent if folder.name.startswith("seed-") else folder for folder in folders})
-        > 1
-    ):
+    settings = {folder.parent if folder.name.startswith("seed-") else folder for folder in folders}
+    if len(settings) > 1:
         raise KitError(f"{entry} holds a sweep. Name those of its folders that are to play.")
     return folders or [entry]
 

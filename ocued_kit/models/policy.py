@@ -16,7 +16,7 @@ from ocued_kit.models.player import NetworkPlayer, initial_params, observation_s
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings
 
-POLICY_FILE = "policy.safetensors"
+POLICY_FILE, POPULATION_FILE = "policy.safetensors", "population.json"
 POLICY_FORMAT = 3
 SHIPPED = {path.name: path for path in sorted(Path(__file__).parents[1].glob("shipped/*/"))}
 
@@ -78,7 +78,9 @@ def locate(source: str | Path) -> Path:
     is_shipped = isinstance(source, str) and source.lower().startswith(tuple(SHIPPED))
     if not is_shipped or name.lower() not in SHIPPED or path.is_file():
         return path
-    return path if any(Path(name).rglob("*.safetensors")) else Path(SHIPPED[name.lower()], *inside)
+    shipped = Path(SHIPPED[name.lower()], *inside)
+    is_own = any(path.rglob(POLICY_FILE)) or any(path.rglob(POPULATION_FILE))
+    return shipped if shipped.exists() and not is_own else path
 
 
 def load_policy(source: str | Path) -> Policy:

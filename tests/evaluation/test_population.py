@@ -2,6 +2,7 @@ import json
 import pickle
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ import pytest
 from helpers import STORED, TINY, contents, same, train
 
 import ocued_kit as ok
-from ocued_kit.evaluation.population import Member
-from ocued_kit.experiment.populating import choose, folder_for_each
+from ocued_kit.evaluation.partners import resolve_partner
+from ocued_kit.evaluation.population import Member, Meta
+from ocued_kit.experiment.plan import make_plan
+from ocued_kit.experiment.populating import _stages, choose, folder_for_each
 
 MINE = "WWPWW\nOA AX\nWWBWW"
 SMALL = {"preset": "quick", "seeds": 1, "settings": TINY, "progress": False}
@@ -42,10 +45,20 @@ def test_the_list_has_the_originals_shape_and_the_specialist_is_from_another_run
     record = json.loads((made / "population.json").read_text())
     assert record["population_size"] == 3
     assert [record[f"{n}_meta"]["skill"] for n in "123"] == ["low", "mid", "high"]
-    assert (record["3_meta"]["seed"], record["specialist_meta"]["seed"]) == (0, 1)
+    assert (record["3_meta"]["seed"], record["specialist_meta"]["seed"]) == (1000, 1001)
     policy = ok.load_policy(made / record["3"])
     assert all(name.startswith("actor") for name in policy.params)
     assert ok.evaluate("stay", partner=made, episodes=1)["level"].unique().tolist() == ["mine"]
+
+
+def test_members_are_the_stages_that_their_skills_say(tiny_run, tmp_path):
+    shipped = ok.load_population("held-out/cramped_room").policies()
+    for step, skill in enumerate(["mid", "low", "high", "low"]):
+        shipped[f"seed-0-{skill}"].save(tmp_path / f"archive/steps-{step}.safetensors")
+    members = _stages(replace(tiny_run, folder=tmp_path), "cramped_room", False, False)
+    for skill, member in members.items():
+        assert same(member.policy.params, shipped[f"seed-0-{skill}"].params)
+    assert members["low"].meta.self_play < 100 < 200 < members["high"].meta.self_play
 
 
 def test_a_population_that_was_cut_short_ends_the_same(made, tmp_path):
@@ -54,18 +67,26 @@ def test_a_population_that_was_cut_short_ends_the_same(made, tmp_path):
             raise KeyboardInterrupt
 
     with suppress(KeyboardInterrupt):
-        train(tmp_path / "training", {"archive_every": 1}, levels=MINE, seeds=2, callback=stop)
-    assert not ok.load_run(tmp_path / "training/seed-0").finished
+        train(
+            tmp_path / "training",
+            {"archive_every": 2},
+            levels=MINE,
+            seeds=[1000, 1001],
+            callback=stop,
+        )
+    assert not ok.load_run(tmp_path / "training/seed-1000").finished
     ok.make_population(tmp_path, {"mine": MINE}, **SMALL)
-    for name in ("population.json", "training/seed-1/logs.csv"):
+    for name in ("population.json", "training/seed-1001/logs.csv"):
         assert (tmp_path / name).read_text() == (made / name).read_text()
-    assert len(list(tmp_path.glob("training/seed-0/archive/*"))) == 4
+    assert len(list(tmp_path.glob("training/seed-1000/archive/*"))) == 4
 
 
 def test_a_folder_is_not_given_to_another_level(made):
     before = contents(made)
     with pytest.raises(ok.KitError, match="other levels"):
         ok.make_population(made, "rooms-0", **SMALL)
+    with pytest.raises(ok.KitError, match="another --seed or --held-out"):
+        ok.make_population(made, {"mine": MINE}, held_out=True, **SMALL)
     with pytest.raises(ok.KitError, match="a single level"):
         folder_for_each(made, ["rooms-0", "rooms-1"], None)
     assert contents(made) == before
@@ -118,11 +139,38 @@ def test_a_faulty_list_is_refused(changes, message, folder):
 
 
 def test_a_list_typed_by_hand_may_name_runs_and_say_nothing_of_them(tiny_run, tmp_path):
-    shutil.copytree(tiny_run.folder, tmp_path / "runs/a")
-    text = '\ufeff{\r\n "population_size": 2,\r\n "1": "runs/a", "2": "runs/a", "1_meta": "x"}\r\n'
+    shutil.copytree(tiny_run.folder, tmp_path / "lr=0.1")
+    text = '\ufeff{\r\n "population_size": 2,\r\n "1": "lr=0.1", "2": "lr=0.1", "1_meta": "x"}\r\n'
     (tmp_path / "mine.json").write_bytes(text.encode())
     policies = ok.load_population(tmp_path / "mine.json").policies("unrated")
-    assert len(policies) == 2 and same(policies["runs/a"].params, tiny_run.policy.params)
+    assert len(policies) == 2 and same(policies["lr=0.1"].params, tiny_run.policy.params)
+
+
+def test_a_member_that_states_no_seed_is_a_run_of_its_own(folder):
+    rewrite(folder, **{"1_meta": None})
+    played = ok.evaluate("stay", partner=folder, episodes=1)
+    assert played.groupby("member", sort=False)["partner_seed"].first().tolist() == [1, 0, 0]
+
+
+def test_members_are_saved_inside_the_folder_whatever_their_names(folder, tmp_path):
+    member = ok.load_population(folder).members["seed-0-low"]
+    ok.Population({"../x": member, "specialist": member}, member).save(str(tmp_path / "copy"))
+    assert len(list(tmp_path.glob("copy/*.safetensors"))) == 3
+    assert len(ok.load_population(tmp_path / "copy").members) == 2
+
+
+def test_your_own_held_out_folder_is_used_with_a_note(folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(folder, "held-out/mine")
+    assert len(resolve_partner("held-out")) == 1 and "your own" in capsys.readouterr().err
+    assert len(ok.load_population("held-out/coord_ring").members) == 24
+
+
+def test_compact_and_whole_policies_can_be_trained_beside_together(tiny_run):
+    policies = {"whole": tiny_run.policy, "compact": tiny_run.policy.compact()}
+    mixed = ok.Population({n: Member(p, Meta()) for n, p in policies.items()}, home={"mine": MINE})
+    plan = make_plan("quick", {"partner": mixed})
+    assert len(plan.population.members) == 2 and "know mine only" in plan.notes[0]
 
 
 def test_a_run_keeps_a_copy_of_its_population_and_goes_on_without_the_first(folder, tmp_path):

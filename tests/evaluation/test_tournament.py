@@ -99,3 +99,11 @@ def test_each_test_kitchen_has_eight_turns():
     assert turns["cramped_room_turned-0"].to_text() == "WWPWW\nOAA O\nW   W\nWBWXW"
     assert turns["cramped_room_turned-1"].to_text() == "WOWW\nW  X\nP2 W\nW1 B\nWOWW"
     assert turns["cramped_room_turned-4"].to_text() == "WWPWW\nO 21O\nW   W\nWXWBW"
+
+
+def test_several_seeds_of_a_partner_play_as_a_population(tiny_run):
+    played = ok.cross_play("stay", "rooms-0", {"mine": [tiny_run, tiny_run.folder]}, episodes=1)
+    assert played.groupby(["partner", "partner_seed"]).size().to_dict() == {
+        ("mine", 0): 2,
+        ("mine", 1): 2,
+    }

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import toy
-from helpers import ENV, KEY, train
+from helpers import ENV, KEY, same, train
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
@@ -117,7 +117,21 @@ def test_a_curriculum_can_choose_the_partner_too(curriculum):
     assert logs["level_partner_noise"].nunique() > 1
 
 
+def test_sfl_prefers_the_partners_whose_games_vary():
+    settings = {"curriculum": "sfl", "pairing.joint": True, "sfl.keep": 16, "sfl.tries": 256}
+    runner = make_plan("quick", toy.SETTINGS | DESIGN | settings | {"pairing.biased": 0}).runner(1)
+    state = runner.init(KEY)
+    student = state.student.replace(player=always(1, runner.env, toy.Glimpse()))
+    noise = runner.search(KEY, student, state.extra).levels.traits["noise"]
+    assert noise.min() > 0.3  # Only slips vary. Of 16 fresh partners, five would slip less.
+
+
 def test_accel_edits_the_level_of_a_pair_and_keeps_its_partner():
+    runner = make_plan("quick", DESIGN | {"curriculum": "accel", "pairing.joint": True}).runner(1)
+    parents, nothing = runner.new_levels(KEY), jnp.zeros(runner.envs, int)
+    children = runner.children(KEY, parents, nothing, nothing)[0]
+    assert same(children.traits, parents.traits) and not same(children.level, parents.level)
+
     settings = {"pairing.joint": True, "plr.buffer_size": 8, "snapshot_every": 80}
     run = train(curriculum="accel", settings=settings | DESIGN)
     assert run.snapshots["partner_noise"].between(0, 1).all() and run.snapshots["edits"].max() > 0
