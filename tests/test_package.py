@@ -7,7 +7,7 @@ from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
 LAYERS = ["envs", "models", "learning", "runners", "evaluation", "experiment", "plots"]
-LAYERS += ["widgets", "benchmarks", "cli"]
+LAYERS += ["adapters", "widgets", "benchmarks", "cli"]
 
 
 def imports(path):

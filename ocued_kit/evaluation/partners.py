@@ -37,6 +37,15 @@ class BlindPlayer(Player):
         return memory, Decision(jax.random.choice(key, jnp.array(self.choices), sight.first.shape))
 
 
+class Told(Player):
+    """Does what it is told, by a person or by another library."""
+
+    action: Array
+
+    def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        return memory, Decision(jnp.broadcast_to(self.action, sight.first.shape))
+
+
 def resolve(who: Who, names: tuple[str, ...], role: str) -> str | Policy:
     """One of `names`, or the policy that `who` is or points to."""
     if isinstance(who, Policy):

@@ -8,24 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ocued_kit.envs.contract import Decision, Environment, Player, Sight
+from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.evaluation.episode import Episode
 from ocued_kit.evaluation.matches import Match
-from ocued_kit.evaluation.partners import NoView
+from ocued_kit.evaluation.partners import NoView, Told
 from ocued_kit.learning.rollout import Games, Seat, cross_play, prepare, rollout, start
 from ocued_kit.models.policy import Policy
 
 PERSON = "person"
-
-
-class Person(Player):
-    """Does what it is told."""
-
-    action: Array
-
-    def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
-        return memory, Decision(jnp.broadcast_to(self.action, sight.first.shape))
 
 
 class Game:
@@ -63,7 +54,7 @@ class Game:
         return _step(self.env, self.seed, time, self._levels, self._contexts, seats, self._games)
 
     def _seats(self, actions: list[int]) -> list[Seat]:
-        people = [Person(NoView(), jnp.int32(action)) for action in actions]
+        people = [Told(NoView(), jnp.int32(action)) for action in actions]
         partner = people[1 - self.seat] if self._partner is None else self._partner
         return cross_play(people[self.seat], partner, jnp.array([self.seat]))
 

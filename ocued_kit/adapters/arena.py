@@ -1,0 +1,115 @@
+"""One game, stepped from outside. The adapters only change the form of what goes in and out."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from ocued_kit.envs.contract import VIEWS, Environment, EnvSettings, Outcome, Player, View
+from ocued_kit.envs.stacks import count_of, stack, take
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.levels import fitted, named_levels, required_size
+from ocued_kit.evaluation.partners import BASELINES, Told, Who, partner_for, resolve
+from ocued_kit.learning import rollout as playing
+from ocued_kit.learning.rollout import Games, Seat
+
+USUAL_VIEWS = {"kitchen": "grid", "maze": "ahead"}
+
+
+class Scene(struct.PyTreeNode):
+    """A batch of one game, with what the views have worked out about its level."""
+
+    levels: Any
+    contexts: list[Any]
+    games: Games
+
+    @property
+    def state(self) -> Any:
+        """The environment's own state."""
+        return take(self.games.state, 0)
+
+
+class Arena(struct.PyTreeNode):
+    """The caller plays the agents in `seats`, and `partner` any other."""
+
+    env: Environment = struct.field(pytree_node=False)
+    view: View = struct.field(pytree_node=False)
+    seats: tuple[int, ...] = struct.field(pytree_node=False)
+    given_levels: Any  # A stack to draw from, or None for the generator.
+    partner: Player | None
+
+    @classmethod
+    def of(
+        cls,
+        levels: Any,
+        view: str | None,
+        env: str | Environment,
+        partner: Who | None = None,
+        seat: int = 0,
+    ) -> "Arena":
+        """Check a user's arguments, and load what they name."""
+        env = EnvSettings(name=env).build() if isinstance(env, str) else env
+        name = EnvSettings.of(env).name
+        if view is None and name not in USUAL_VIEWS:
+            raise KitError(f"The {name} has no usual view. Name one.")
+        seen_by = VIEWS[view or USUAL_VIEWS[name]]()
+        if seen_by.env_name not in (None, name):
+            raise KitError(f"The view {view!r} is for the {seen_by.env_name}, not the {name}.")
+        if seat not in range(env.agents):
+            raise KitError(f"seat must be from 0 to {env.agents - 1}, not {seat!r}.")
+        other = None if partner is None else resolve(partner, BASELINES, "partner")
+        player = None if other is None else partner_for(env, other)
+
+        size, given = required_size([other]), None
+        if levels is not None:
+            named = named_levels(env, levels)
+            size = size or max(env.size_of(level) for level in named.values())
+            given = stack(list(fitted(env, named, size).values()))
+        elif size not in (None, env.generated_size()):
+            raise KitError(f"The partner's view is fixed at {size}. Give env that size.")
+        return cls(env, seen_by, (*range(env.agents),) if other is None else (seat,), given, player)
+
+    @jax.jit
+    def reset(self, key: Array) -> Scene:
+        """A new episode, on a newly drawn level."""
+        level_key, start_key = jax.random.split(key)
+        if self.given_levels is None:
+            levels = take(self.env.random_level(level_key), None)
+        else:
+            picked = jax.random.randint(level_key, (1,), 0, count_of(self.given_levels))
+            levels = take(self.given_levels, picked)
+        seats = self._seated()
+        games = playing.start(self.env, start_key, levels, seats)
+        return Scene(levels, playing.prepare(levels, seats), games)
+
+    @jax.jit
+    def step(self, key: Array, scene: Scene, actions: Array) -> tuple[Scene, Outcome]:
+        """Take the view's `actions`, one for each of `seats`. It never resets."""
+        games, played = playing.rollout(
+            self.env, key, scene.levels, scene.contexts, self._seated(actions), scene.games, steps=1
+        )
+        games = games.replace(state=take(played.state, 0))
+        return scene.replace(games=games), take(played.outcome, (0, 0))
+
+    @jax.jit
+    def observe(self, scene: Scene) -> Array:
+        """[seat, ...]. Other libraries expect one array, so a view of several parts is joined."""
+        games = scene.games
+        seen = playing.look(self._seated()[0], scene.contexts[0], games.state, games.first).own
+        parts = jax.tree.leaves(take(seen, 0))
+        whole = jnp.hstack([part.reshape(len(part), -1) for part in parts])
+        whole = parts[0] if len(parts) == 1 else whole
+        return whole.astype(jnp.promote_types(whole.dtype, jnp.uint8))
+
+    def box(self) -> tuple[float, float, tuple[int, ...], Any]:
+        """The least and greatest value of an observation, its shape and its type."""
+        seen = jax.eval_shape(lambda: self.observe(self.reset(jax.random.key(0))))
+        low, high = (0, 255) if seen.dtype == jnp.uint8 else (-np.inf, np.inf)
+        return low, high, seen.shape[1:], seen.dtype
+
+    def _seated(self, actions: Any = 0) -> list[Seat]:
+        own = Seat(Told(self.view, actions), jnp.array([self.seats]))
+        return [own] if self.partner is None else [own, Seat(self.partner, 1 - own.agents)]

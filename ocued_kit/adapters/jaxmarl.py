@@ -1,0 +1,82 @@
+"""Both chefs, for JaxMARL's wrappers and training scripts."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxmarl.environments.multi_agent_env import MultiAgentEnv
+from jaxmarl.environments.spaces import Box, Discrete
+
+from ocued_kit.adapters.arena import Arena, Scene
+from ocued_kit.envs.contract import Environment
+from ocued_kit.envs.stacks import where
+
+__all__ = ["JaxMARLEnv"]
+
+
+class JaxMARLEnv(MultiAgentEnv):
+    """It stands where a script has `jaxmarl.make("overcooked")`, and gives the same dicts.
+
+    Args:
+        levels: As to `evaluate`; each episode draws one. With None, each has a generated level.
+        view: By default `grid` in the kitchen, and `ahead` in the maze.
+        env: A name, or an environment with settings of its own.
+    """
+
+    def __init__(
+        self, levels: Any = None, view: str | None = None, env: str | Environment = "kitchen"
+    ) -> None:
+        self.arena = Arena.of(levels, view, env)
+        super().__init__(num_agents=len(self.arena.seats))
+        self.observation_spaces = dict.fromkeys(self.agents, Box(*self.arena.box()))
+        self.action_spaces = dict.fromkeys(self.agents, Discrete(self.arena.env.actions))
+
+    def observation_space(self, agent: str = "agent_0") -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str = "agent_0") -> Discrete:
+        return self.action_spaces[agent]
+
+    def reset(self, key: Array) -> tuple[dict, Scene]:
+        scene = self.arena.reset(key)
+        return self.get_obs(scene), scene
+
+    def step_env(
+        self, key: Array, state: Scene, actions: dict
+    ) -> tuple[dict, Scene, dict, dict, dict]:
+        chosen = jnp.array([actions[name] for name in self.agents]).reshape(self.num_agents)
+        scene, outcome = self.arena.step(key, state, chosen)
+        rewards = dict.fromkeys(self.agents, outcome.reward)
+        dones = dict.fromkeys([*self.agents, "__all__"], outcome.done)
+        info = {"shaped_reward": self._by_agent(outcome.shaped)}
+        return self.get_obs(scene), scene, rewards, dones, info
+
+    def step(
+        self, key: Array, state: Scene, actions: dict, reset_state: Scene | None = None
+    ) -> tuple[dict, Scene, dict, dict, dict]:
+        """As JaxMARL's own, which would generate a level at every step in case it is the last."""
+        step_key, reset_key = jax.random.split(key)
+        _, scene, rewards, dones, info = self.step_env(step_key, state, actions)
+        if reset_state is None:
+            scene = _renewed(self.arena, reset_key, scene, dones["__all__"])
+        else:
+            scene = where(dones["__all__"], reset_state, scene)
+        return self.get_obs(scene), scene, rewards, dones, info
+
+    def get_obs(self, state: Scene) -> dict[str, Array]:
+        return self._by_agent(self.arena.observe(state))
+
+    def get_avail_actions(self, state: Scene) -> dict[str, Array]:
+        return dict.fromkeys(self.agents, jnp.ones(self.arena.env.actions, bool))
+
+    def _by_agent(self, values: Array) -> dict[str, Array]:
+        return dict(zip(self.agents, values, strict=True))
+
+
+@jax.jit
+def _renewed(arena: Arena, key: Array, scene: Scene, done: Array) -> Scene:
+    """Under `vmap`, a `cond` runs both branches. A loop runs only if some env is done."""
+    return jax.lax.while_loop(
+        lambda carry: carry[0], lambda carry: (False, arena.reset(key)), (done, scene)
+    )[1]

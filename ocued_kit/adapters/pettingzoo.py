@@ -1,0 +1,71 @@
+"""Both chefs, for PettingZoo."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
+
+from ocued_kit.adapters.arena import Arena
+from ocued_kit.adapters.stateful import RENDERING, StatefulArena, ending
+from ocued_kit.envs.contract import Environment
+from ocued_kit.errors import KitError
+
+__all__ = ["PettingZooEnv"]
+
+
+class PettingZooEnv(ParallelEnv):
+    """Every agent gets the team's reward, and its own hints as `shaped_reward` in its info.
+
+    Args:
+        levels: As to `evaluate`; each episode draws one. With None, each has a generated level.
+        view: By default `grid` in the kitchen, and `ahead` in the maze.
+        env: A name, or an environment with settings of its own.
+    """
+
+    metadata = RENDERING | {"name": "ocued_v0"}
+
+    def __init__(
+        self,
+        levels: Any = None,
+        view: str | None = None,
+        env: str | Environment = "kitchen",
+        render_mode: str | None = None,
+    ) -> None:
+        arena = Arena.of(levels, view, env)
+        self.game, self.render_mode = StatefulArena(arena, render_mode), render_mode
+        self.possible_agents = [f"agent_{seat}" for seat in arena.seats]
+        self.agents: list[str] = []
+        self.observation_spaces = {name: Box(*arena.box()) for name in self.possible_agents}
+        self.action_spaces = {name: Discrete(arena.env.actions) for name in self.possible_agents}
+        self.np_random = np.random.default_rng()
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Discrete:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
+        if seed is not None:
+            self.np_random = np.random.default_rng(seed)
+        self.agents = list(self.possible_agents)
+        return self._by_agent(self.game.reset(self.np_random)), {name: {} for name in self.agents}
+
+    def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        if missing := [name for name in self.agents if name not in actions]:
+            raise KitError(f"No action was given for {', '.join(missing)}.")
+        seen, outcome = self.game.step([actions[name] for name in self.agents])
+        reward, terminated, truncated = (
+            dict.fromkeys(self.agents, value) for value in (float(outcome.reward), *ending(outcome))
+        )
+        infos = self._by_agent([{"shaped_reward": float(hint)} for hint in outcome.shaped])
+        if outcome.done:
+            self.agents = []
+        return self._by_agent(seen), reward, terminated, truncated, infos
+
+    def render(self) -> np.ndarray | None:
+        return self.game.render()
+
+    def _by_agent(self, values: Any) -> dict[str, Any]:
+        return dict(zip(self.possible_agents, values, strict=True))
