@@ -43,10 +43,11 @@ def test_the_chef_rivals_the_specialists_beside_their_strangers():
     assert table.loc[("chef", "held-out", "mean"), "of_specialist"] >= 0.8
 
 
-@pytest.mark.parametrize("partner", ["stay", "random"])
-def test_the_chef_goes_round_a_useless_partner(partner):
-    played = ok.evaluate("chef", ["coord_ring", "counter_circuit"], partner, episodes=6)
-    assert played.groupby(["level", "seat"])["return"].mean().min() >= 40
+def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can():
+    played = ok.cross_play(["chef", "scripted"], "test", ["stay", "random"], episodes=12)
+    means = played.pivot_table("return", ["partner", "level", "seat"], "policy")
+    possible = means[means["scripted"] > 40]
+    assert len(possible) == 14 and (possible["chef"] > 0.7 * possible["scripted"]).all()
 
 
 @pytest.mark.parametrize("name", kitchen.test_levels())
