@@ -2,17 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 RUN ?= runs/quick
+OUT ?= build/course
 
-.PHONY: train test lab lint notebooks
+.PHONY: train test lab lint notebooks course
 
 # Train a chef, print its table on the test kitchens, and draw it.
 train: $(VENV)/kit.installed
 	$(BIN)/ocued train quick --out $(RUN)
 	$(BIN)/ocued evaluate $(RUN) --gif $(RUN)/chef.gif
 
-# Every test, and the notebooks on a small budget.
+# Every test, and the notebooks with their solutions on a small budget.
 test: $(VENV)/dev.installed
-	PATH="$(abspath $(BIN)):$$PATH" OCUED_SMALL=1 $(BIN)/pytest notebooks tests \
+	$(BIN)/python scripts/course.py solved
+	PATH="$(abspath $(BIN)):$$PATH" OCUED_SMALL=1 $(BIN)/pytest build/solved tests \
 		--nbval-lax --nbval-current-env -n 2 --dist loadfile
 
 lab: $(VENV)/notebooks.installed
@@ -24,8 +26,13 @@ lint: $(VENV)/dev.installed
 	$(BIN)/mypy
 
 # Run the notebooks on their full budget and save their outputs.
-notebooks: $(VENV)/notebooks.installed
+notebooks: $(VENV)/dev.installed
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python scripts/run_notebooks.py notebooks/*.ipynb
+
+# A hand-out copy of the notebooks, which installs the kit from SOURCE and has no solutions.
+course: export COURSE_SOURCE := $(value SOURCE)
+course: $(VENV)/notebooks.installed
+	$(BIN)/python scripts/course.py hand-out --source="$$COURSE_SOURCE" --out="$(OUT)"
 
 $(BIN)/pip:
 	@$(PYTHON) -c "import sys; sys.version_info < (3, 11) and sys.exit('Python 3.11 or newer is needed. Name it, as in: make train PYTHON=python3.12')"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 import tomllib
 from contextlib import nullcontext
@@ -186,6 +187,36 @@ def population(
     for folder, level in folder_for_each(out, levels, preset).items():
         made = ok.make_population(folder, level, **options)
         print(f"{folder} holds {len(made.members)} partners and a specialist.")
+
+
+@app.command()
+def figures(
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="[SOURCE]...", help="Run folders, or one folder of tables."),
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where they go.")] = Path("figures"),
+) -> None:
+    """Draw the paper's figures as PNG and PDF, from the kit's tables or from your own runs."""
+    from ocued_kit.figures import save_all
+
+    print(
+        *save_all(out, sources[0] if sources and len(sources) == 1 else sources or None), sep="\n"
+    )
+
+
+@app.command()
+def reproduce(
+    study: Annotated[str, Argument(help="laptop, or paper, which needs GPUs.")],
+    out: Annotated[Path, Option(metavar="DIR", help="For the runs and their tables.")],
+    seeds: Annotated[int, Option(metavar="N", help="Of each run.")] = 3,
+    settings: Changes = None,
+) -> None:
+    """Train the runs behind the figures, and make their tables. A repeat resumes it."""
+    from ocued_kit.figures import reproduce
+
+    folder = reproduce(study, out, seeds, dict(map(_setting, settings or [])))
+    print(f"{folder} holds the tables. Draw them with: ocued figures {shlex.quote(str(folder))}")
 
 
 @app.command()

@@ -1,27 +1,41 @@
-"""Run notebooks and save their outputs, less the progress bars that GitHub cannot show."""
+"""Run notebooks with their solutions, and save their outputs, less what GitHub cannot show.
+
+What the solutions give is printed, and not saved.
+"""
 
 import sys
 import tempfile
+import time
 
 import nbformat
+from course import ADDED, solved, tagged
 from nbclient import NotebookClient
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def run(path: str) -> None:
-    notebook = nbformat.read(path, as_version=4)
+    notebook, began = solved(nbformat.read(path, as_version=4)), time.monotonic()
     with tempfile.TemporaryDirectory() as folder:  # So that no earlier run is taken up again.
         client = NotebookClient(
             notebook, record_timing=False, store_widget_state=False, coalesce_streams=True
         )
         client.execute(cwd=folder)
+    print(f"{path}: {time.monotonic() - began:.0f} s")
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [out for out in cell.outputs if WIDGET not in out.get("data", {})]
+            cell.outputs = [out for out in cell.outputs if _is_result(out)]
             for output in cell.outputs:
                 output.get("data", {}).pop("image/jpeg", None)  # Pillow sends a PNG as well.
+                if tagged(cell, ADDED):
+                    print(output.get("text") or output["data"]["text/plain"], flush=True)
+    notebook.cells = [cell for cell in notebook.cells if not tagged(cell, ADDED)]
     nbformat.write(notebook, path)
+
+
+def _is_result(output: nbformat.NotebookNode) -> bool:
+    """Neither a widget nor progress."""
+    return WIDGET not in output.get("data", {}) and output.get("name") != "stderr"
 
 
 if __name__ == "__main__":

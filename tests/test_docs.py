@@ -6,7 +6,7 @@ from helpers import ROOT, TINY
 from ocued_kit.experiment import plan
 from ocued_kit.experiment.sources import override
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "notebooks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):

@@ -2,12 +2,13 @@ import ast
 import re
 import subprocess
 import sys
+import tomllib
 
 from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
 LAYERS = ["envs", "models", "learning", "runners", "evaluation", "experiment", "plots"]
-LAYERS += ["adapters", "widgets", "benchmarks", "cli"]
+LAYERS += ["adapters", "widgets", "benchmarks", "figures", "cli"]
 
 
 def imports(path):
@@ -21,6 +22,12 @@ def test_imports_point_up_the_layers_only():
             assert not {f"ocued_kit.{later}" for later in LAYERS[rank + 1 :]} & {
                 ".".join(module.split(".")[:2]) for module in imports(path)
             }, path
+
+
+def test_every_folder_of_code_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {".".join(path.parent.relative_to(ROOT).parts) for path in PACKAGE.rglob("*.py")}
+    assert folders == set(listed) - {"ocued_kit.figure_data"}
 
 
 def test_the_learner_and_the_curricula_name_no_environment():

@@ -103,10 +103,14 @@ def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
             f"The view {card.view!r} has been edited since this policy was trained with it. "
             "Restore its code, or train again."
         )
-    blank = Policy(card, None)
-    shapes = _shapes(blank.env, blank.player.view, blank.player.network)
     wide = {name: array.astype(np.float32) for name, array in arrays.items()}
-    return Policy(card, tensor_file.unflatten(wide, shapes))
+    return Policy(card, tensor_file.unflatten(wide, weight_shapes(card)))
+
+
+def weight_shapes(card: PolicyCard) -> Any:
+    """The shape of each of such a policy's weights."""
+    blank = Policy(card, None)
+    return _shapes(blank.env, blank.player.view, blank.player.network)
 
 
 @lru_cache(16)

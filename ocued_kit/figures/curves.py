@@ -1,0 +1,53 @@
+"""The figures with lines: learning, and speed."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from ocued_kit.figures.style import colours, method, page
+from ocued_kit.figures.tables import Source, Tables
+from ocued_kit.plots.style import axes, plain, steps_axis
+
+CURVES = {"train_return": "on its own training levels", "test_return": "in the test kitchens"}
+MOST_LINES = 6
+
+
+def training_curves(source: Source = None) -> Figure:
+    """Figure 3: return over training, with a row of panels for each view."""
+    tables = Tables(source)
+    runs, curves = tables["runs"], tables["curves"]
+    crowded = runs.groupby("view")["runs"].transform("nunique") > MOST_LINES
+    rows = runs.groupby(runs["view"] + runs["network"].where(crowded, ""), sort=False)
+    figure = page(0.6 + 3.2 * len(rows), "Self-play return over training. Bands span the seeds.")
+    for part, (_, own) in zip(figure.subfigures(len(rows), squeeze=False)[:, 0], rows, strict=True):
+        part.suptitle(plain(method(own)), fontsize=11)
+        lines = curves[curves["runs"].isin(own["runs"])]
+        lines = lines.assign(runs=lines["runs"].map(plain))
+        looks = {"hue": "runs", "style": "runs", "palette": colours(lines["runs"])}
+        pair = part.subplots(1, 2, sharex=True, sharey=True)
+        for ax, (column, title) in zip(map(axes, pair), CURVES.items(), strict=True):
+            sns.lineplot(lines, x="steps_learned", y=column, errorbar=("pi", 100), ax=ax, **looks)
+            ax.set_title(title, fontsize=10)
+            ax.set(ylabel="return")
+            steps_axis(ax)
+        pair[1].legend().remove()
+        pair[0].legend(frameon=False, fontsize=9)
+    return figure
+
+
+def speed(source: Source = None) -> Figure:
+    """Figure 6: environment steps a second, beside JaxMARL's."""
+    rates: pd.DataFrame = Tables(source)["speed"]
+    names = (rates["library"] + ", " + rates["view"] + " view").map(plain)
+    figure = page(4, "Kitchen steps a second, with both chefs' views written out")
+    ax = axes(figure.subplots())
+    looks = {"hue": names, "style": names, "palette": colours(names), "markers": True}
+    sns.lineplot(rates, x="envs", y="steps_per_second", ax=ax, **looks)
+    ax.set(xscale="log", yscale="log", xlabel="envs stepped at once", ylabel="steps a second")
+    ax.set_xticks(rates["envs"].unique(), [f"{count:,}" for count in rates["envs"].unique()])
+    ax.tick_params(axis="x", which="minor", length=0)
+    ax.yaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.set_title(plain(rates["machine"].iloc[0]), fontsize=10)
+    ax.legend(frameon=False)
+    return figure

@@ -1,0 +1,141 @@
+"""From runs to small tables. Each function takes the seeds of one setting."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from ocued_kit.envs import kitchen
+from ocued_kit.envs.stacks import unstack
+from ocued_kit.evaluation.crossplay import evaluate
+from ocued_kit.evaluation.matches import matches
+from ocued_kit.evaluation.partners import SELF, Who
+from ocued_kit.evaluation.population import HELD_OUT, load_population
+from ocued_kit.evaluation.watching import watch
+from ocued_kit.experiment.folder import Run
+from ocued_kit.experiment.level_log import snapshots_by_round
+from ocued_kit.experiment.tournament import cross_play
+from ocued_kit.models.policy import PolicyCard, weight_shapes
+
+CURVE_POINTS = 40
+LEVELS_SHOWN = 3  # Of each stage of training.
+WALK_LEVELS, WALK_EPISODES = 128, 4
+CURVES = ["steps_learned", "train_return", "test_return"]
+
+
+def network(card: PolicyCard) -> dict[str, Any]:
+    """Its name, such as CNN-LSTM, and its parameters. A shared trunk counts as the actor's."""
+    encoder = {"dense": "MLP", "cnn": "CNN", "softmoe": "SoftMoE"}[card.network.encoder]
+    counts = dict.fromkeys(("actor", "critic"), 0)
+    for name, layers in weight_shapes(card).items():
+        counts[name.partition("_")[0]] += sum(array.size for array in jax.tree.leaves(layers))
+    return {"network": f"{encoder}-{card.network.memory.upper()}".removesuffix("-NONE")} | counts
+
+
+def described(runs: Sequence[Run]) -> pd.DataFrame:
+    """What a reported figure must name about each run."""
+    return pd.DataFrame(
+        {
+            "seed": run.config.seed,
+            "curriculum": run.config.curriculum,
+            "view": run.config.view,
+            "generator": "none" if run.config.levels else run.policy.env.generator,
+            "steps_learned": run.policy.card.steps,
+            "steps_played": int(max(run.logs["steps_played"], default=0)),
+            **network(run.policy.card),
+            "fingerprint": run.policy.fingerprint(),
+        }
+        for run in runs
+    )
+
+
+def curves(runs: Sequence[Run]) -> pd.DataFrame:
+    """The logs, thinned. A training return is the mean since the point before."""
+    thinned = []
+    for run in runs:
+        log = run.logs[run.logs["steps_learned"] > 0].drop_duplicates("steps_learned")
+        log = log.reindex(columns=CURVES).reset_index(drop=True)
+        stride = max(len(log) // CURVE_POINTS, 1)
+        log["train_return"] = log["train_return"].rolling(stride, min_periods=1).mean()
+        kept = ((log.index + 1) % stride == 0) | log["test_return"].notna()
+        thinned.append(log[kept].assign(seed=run.config.seed))
+    return pd.concat(thinned)
+
+
+def levels(runs: Sequence[Run]) -> pd.DataFrame:
+    """Levels that the first seed learned from, taken evenly from a batch and not chosen."""
+    snapshots = runs[0].snapshots
+    if snapshots.empty:
+        return pd.DataFrame()
+    times, half = snapshots_by_round(snapshots), runs[0].policy.card.steps / 2
+    middle = min(times, key=lambda table: abs(table["steps_learned"].iloc[0] - half))
+    return pd.concat(
+        table.iloc[np.arange(LEVELS_SHOWN) * len(table) // LEVELS_SHOWN].assign(stage=stage)
+        for stage, table in {"middle": middle, "end": times[-1]}.items()
+    )
+
+
+def self_play(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
+    """Each seed with itself in the test kitchens."""
+    played = (evaluate(run.policy, episodes=episodes).assign(seed=run.config.seed) for run in runs)
+    return _means(pd.concat(played), ["seed", "level"])
+
+
+def with_partners(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
+    """Each seed beside the held-out partners, in those test kitchens that its view can hold."""
+    names = list(matches(runs[0].policy, None, SELF, 0)[0].levels)
+    return pd.concat(_held_out(run.policy, names, episodes, run.config.seed) for run in runs)
+
+
+def baselines(episodes: int) -> pd.DataFrame:
+    """The same for those that a result is read against."""
+    names = ("specialist", "random", "stay")
+    return pd.concat(_held_out(name, None, episodes, 0).assign(runs=name) for name in names)
+
+
+def partners(episodes: int) -> pd.DataFrame:
+    """Each test kitchen's best held-out partners beside one another."""
+    played = []
+    for name in kitchen.test_levels():
+        best = load_population(f"{HELD_OUT}/{name}").policies("high").values()
+        by_seed = {str(seed): policy for seed, policy in enumerate(best)}
+        played.append(cross_play(by_seed, name, by_seed, episodes))
+    return _means(pd.concat(played), ["level", "policy", "partner"])
+
+
+def walks(runs: Sequence[Run]) -> pd.DataFrame:
+    """Where the first seed's chefs stand, in its best and worst of some new, solvable kitchens."""
+    policy, keys = runs[0].policy, jax.random.split(jax.random.key(1), WALK_LEVELS)
+    drawn = jax.jit(jax.vmap(policy.env.random_level))(keys)
+    solvable = jax.jit(jax.vmap(kitchen.analyse))(drawn).solvable
+    named = {level.to_text(): level for level in compress(unstack(drawn), solvable.tolist())}
+    returns = evaluate(policy, named, episodes=WALK_EPISODES).groupby("level")["return"].mean()
+    visits = []
+    for rank, text in {"best": returns.idxmax(), "worst": returns.idxmin()}.items():
+        games = [watch(policy, {rank: named[text]}, seed=n) for n in range(WALK_EPISODES)]
+        episodes = [game.episodes[rank] for game in games]
+        places = [
+            (seat, *cell)
+            for episode in episodes
+            for state in episode.states
+            for seat, cell in enumerate(state.position.tolist())
+        ]
+        cells = pd.DataFrame(places, columns=["seat", "row", "column"]).groupby("seat")
+        shares = cells.value_counts(normalize=True).rename("share").reset_index()
+        mean = np.mean([episode.rewards.sum() for episode in episodes])
+        visits.append(shares.assign(rank=rank, level=text, mean_return=mean))
+    return pd.concat(visits)
+
+
+def _held_out(policy: Who, names: list[str] | None, episodes: int, seed: int) -> pd.DataFrame:
+    played = evaluate(policy, names, HELD_OUT, episodes).assign(seed=seed)
+    both = pd.concat([played.assign(partners="all"), played.assign(partners=played["skill"])])
+    return _means(both, ["seed", "level", "partners"])
+
+
+def _means(played: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    groups = played.groupby(by, sort=False, as_index=False)
+    return groups.agg(mean_return=("return", "mean"), solved_rate=("solved", "mean"))

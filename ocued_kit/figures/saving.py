@@ -1,0 +1,43 @@
+"""All the figures, as files."""
+
+import io
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+
+from ocued_kit.figures import curves, kitchens, scores
+from ocued_kit.figures.tables import Source, Tables
+from ocued_kit.files import write_atomically
+
+FIGURES: dict[str, Callable[[Source], Figure]] = {
+    "1_test_kitchens": lambda _: kitchens.test_kitchens(),
+    "2_curriculum_levels": kitchens.curriculum_levels,
+    "3_training_curves": curves.training_curves,
+    "4_self_play": scores.self_play,
+    "5_with_partners": scores.with_partners,
+    "6_speed": curves.speed,
+    "7_walks": kitchens.walks,
+    "8_parameters_and_5x5": scores.parameters_and_5x5,
+    "partner_matrices": scores.partner_matrices,
+}
+UNDATED = {"png": {}, "pdf": {"CreationDate": None}}  # The same tables then give the same bytes.
+
+
+def save_all(out: str | Path, source: Source = None) -> list[Path]:
+    """Write every figure into the folder `out`, as PNG and PDF, and list the files."""
+    tables, written = Tables(source), []
+    for name, draw in FIGURES.items():
+        if draw is kitchens.curriculum_levels and tables["levels"].empty:
+            print(f"No {name}: these runs took no snapshots of levels.", file=sys.stderr)
+            continue
+        figure = draw(tables)
+        for kind, metadata in UNDATED.items():
+            content = io.BytesIO()
+            figure.savefig(content, format=kind, dpi=110, metadata=metadata)
+            written.append(Path(out, f"{name}.{kind}").expanduser())
+            write_atomically(written[-1], content.getvalue())
+        plt.close(figure)
+    return written

@@ -1,0 +1,123 @@
+"""The tables that figures are drawn from: read from a folder, or measured from runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+import pandas as pd
+
+from ocued_kit.envs.kitchen import Kitchen
+from ocued_kit.errors import KitError, about, unknown
+from ocued_kit.experiment.comparison import Runs, grouped
+from ocued_kit.experiment.folder import Run
+from ocued_kit.figures import measuring
+from ocued_kit.files import read_json, write_atomically
+from ocued_kit.tensor_file import check_format
+
+TABLES_FILE, TABLES_FORMAT = "tables.json", 1
+OWN = Path(str(files("ocued_kit.figure_data")))  # In a clone, this is figures/data.
+EPISODES = 16
+
+SCORES = "mean_return solved_rate"
+COLUMNS = {
+    "runs": "runs seed curriculum network view generator steps_learned steps_played actor critic"
+    " fingerprint",
+    "curves": "runs seed steps_learned train_return test_return",
+    "levels": "runs stage steps_learned level",
+    "self_play": f"runs seed level {SCORES}",
+    "with_partners": f"runs seed level partners {SCORES}",
+    "walks": "runs rank level mean_return seat row column share",
+    # These are about no run of the user's.
+    "baselines": f"runs seed level partners {SCORES}",
+    "partners": f"level policy partner {SCORES}",
+    "speed": "library view envs steps_per_second machine",
+    "published": f"size curriculum network seed level partners {SCORES}",
+}
+TEXT = (
+    "runs curriculum network view generator fingerprint stage level partners rank policy partner"
+    " library machine size"
+)
+
+
+def measures(episodes: int) -> dict[str, Callable[[Sequence[Run]], pd.DataFrame]]:
+    """How to make each table that is about runs. `runs` is last, and so says the rest are done."""
+    return {
+        "curves": measuring.curves,
+        "levels": measuring.levels,
+        "self_play": partial(measuring.self_play, episodes=2 * episodes),
+        "with_partners": partial(measuring.with_partners, episodes=episodes),
+        "walks": measuring.walks,
+        "runs": measuring.described,
+    }
+
+
+class Tables:
+    """Data frames by name, such as `Tables()["self_play"]`. Each is read or measured just once.
+
+    `source` is a folder of tables, or runs as to `ok.compare`. Without one, they are the kit's.
+    """
+
+    def __init__(self, source: "Source" = None) -> None:
+        self._folder, self._made = OWN, dict[str, pd.DataFrame]()
+        self._runs: Mapping[str, list[Run]] = {}
+        if isinstance(source, Tables):
+            self._folder, self._made, self._runs = source._folder, source._made, source._runs
+        elif isinstance(source, str | Path) and Path(source, TABLES_FILE).expanduser().is_file():
+            self._folder = Path(source).expanduser()
+            check_tables(self._folder)
+        elif source is not None:
+            self._runs = grouped(source)
+            for label, runs in self._runs.items():
+                if not all(isinstance(run.policy.env, Kitchen) for run in runs):
+                    raise KitError(f"The figures are of kitchens, and {label} trained in none.")
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in COLUMNS:
+            raise unknown("table", name, COLUMNS)
+        if name not in self._made:
+            self._made[name] = self._make(name)
+        return self._made[name].copy()
+
+    def _make(self, name: str) -> pd.DataFrame:
+        measure = measures(EPISODES).get(name)
+        if measure and self._runs:
+            each = [measure(runs).assign(runs=label) for label, runs in self._runs.items()]
+            return pd.concat(each, ignore_index=True).reindex(columns=COLUMNS[name].split())
+        is_there = measure or table_file(self._folder, name).exists()
+        return read_table(self._folder if is_there else OWN, name)
+
+
+Source = Runs | Tables | None
+
+
+def check_tables(folder: Path) -> None:
+    """Refuse a folder of tables that this release cannot read."""
+    with about(folder / TABLES_FILE):
+        record = read_json(folder / TABLES_FILE)
+        version = record.get("format") if isinstance(record, dict) else None
+        check_format("folder of tables", version, TABLES_FORMAT)
+
+
+def table_file(folder: Path, name: str) -> Path:
+    """Where a table is kept."""
+    return folder / f"{name}.csv"
+
+
+def read_table(folder: Path, name: str) -> pd.DataFrame:
+    """One table, less any empty rows."""
+    path, columns = table_file(folder, name), COLUMNS[name].split()
+    text = [column for column in columns if column in TEXT.split()]
+    try:
+        table = pd.read_csv(path, dtype=str, usecols=columns, keep_default_na=False, na_values="")
+        table = table.dropna(how="all")
+        numbers = table.drop(columns=text).apply(pd.to_numeric)
+    except (OSError, ValueError) as error:
+        raise KitError(f"{path} cannot be read: {error}") from None
+    return table.assign(**numbers)[columns].reset_index(drop=True)
+
+
+def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
+    """Write one table, with three decimals at most."""
+    text = table.reindex(columns=COLUMNS[name].split()).round(3).to_csv(index=False)
+    write_atomically(table_file(folder, name), text.encode())

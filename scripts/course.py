@@ -1,0 +1,91 @@
+"""Copies of the course: one with the solutions run, and a hand-out with none.
+
+A solution is a Markdown cell with the tag `solution`. Its Python block ends by calling the
+exercise's check. Its metadata has `wrong`, an answer which that check must refuse.
+"""
+
+import argparse
+import json
+import re
+import shutil
+import sys
+from copy import deepcopy
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
+SOURCE = re.compile(r'^SOURCE = "[^"]*"', re.MULTILINE)
+ADDED = "added"  # Tags the cells that only the solved copy has.
+
+
+def tagged(cell: NotebookNode, tag: str) -> bool:
+    return tag in cell.metadata.get("tags", [])
+
+
+def solved(notebook: NotebookNode) -> NotebookNode:
+    """After each solution come its wrong answer and its code, as cells that run."""
+    copy = deepcopy(notebook)
+    for place, cell in reversed(list(enumerate(copy.cells, 1))):
+        if tagged(cell, "solution"):
+            (code,) = re.findall(r"```python\n(.*?)```", cell.source, re.DOTALL)
+            wrong = f"import pytest\npytest.raises(AssertionError, lambda: {cell.metadata.wrong});"
+            added = [new_code_cell(text, metadata={"tags": [ADDED]}) for text in (wrong, code)]
+            copy.cells[place:place] = added
+    return copy
+
+
+def hand_out(notebook: NotebookNode, source: str) -> NotebookNode:
+    """It installs the kit from `source`, and has no solutions."""
+    copy = deepcopy(notebook)
+    copy.cells = [cell for cell in copy.cells if not tagged(cell, "solution")]
+    line = f"SOURCE = {json.dumps(source, ensure_ascii=False)}"
+    copy.cells[0].source = SOURCE.sub(lambda _: line, copy.cells[0].source)
+    return copy
+
+
+def for_pip(source: str) -> str:
+    """A git URL as people copy it, in the form that pip takes."""
+    source = re.sub(r"^(\w+@[\w.-]+):", r"ssh://\1/", source.strip())
+    is_bare = "://" in source and not source.startswith("git+") and not source.endswith(".whl")
+    return "git+" * is_bare + source
+
+
+def write_hand_out(out: Path, source: str) -> None:
+    """The notebooks, and the pages that they link to. A wheel at hand is copied in."""
+    if not source.strip():
+        sys.exit("Name a git URL, a wheel or a clone, as in: make course SOURCE=dist/NAME.whl")
+    if out.exists() and any(out.iterdir()):
+        sys.exit(f"{out} is not empty. Delete it, or name another folder with OUT=.")
+    source, folder = for_pip(source), out / "notebooks"
+    shutil.copytree(ROOT / "docs", out / "docs")
+    shutil.copytree(ROOT / "figures", out / "figures", ignore=shutil.ignore_patterns("*.py", "__*"))
+    folder.mkdir()
+    shutil.copy(ROOT / "notebooks/README.md", folder)
+    if source.endswith(".whl") and Path(source).expanduser().is_file():
+        source = Path(shutil.copy(Path(source).expanduser(), folder)).name
+    for path in NOTEBOOKS:
+        nbformat.write(hand_out(nbformat.read(path, 4), source), folder / path.name)
+    print(f"{folder} holds {len(NOTEBOOKS)} notebooks that install the kit from {source}")
+
+
+def write_solved(out: Path) -> None:
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir(parents=True)
+    for path in NOTEBOOKS:
+        nbformat.write(solved(nbformat.read(path, 4)), out / path.name)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("copy", choices=["hand-out", "solved"])
+    parser.add_argument("--source", default="", help="Where a hand-out installs the kit from.")
+    parser.add_argument("--out", type=Path, default=ROOT / "build/course", help="A hand-out's.")
+    arguments = parser.parse_args()
+    if arguments.copy == "solved":
+        write_solved(ROOT / "build/solved")
+    else:
+        write_hand_out(arguments.out, arguments.source)

@@ -1,0 +1,145 @@
+import shutil
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+from helpers import ROOT, ROUND, STORED, TINY, contents
+
+import ocued_kit as ok
+from ocued_kit import figures
+from ocued_kit.envs import kitchen
+from ocued_kit.experiment.config import dotted
+from ocued_kit.experiment.plan import make_plan
+from ocued_kit.figures import measuring, study, tables
+
+SAMPLE = STORED / "tables-1"
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def numbers(ax):
+    """A heat map's cells, by row."""
+    texts = iter(text.get_text() for text in ax.texts)
+    return [
+        [next(texts) for _ in ax.get_xticks()] for _ in range(len(ax.texts) // len(ax.get_xticks()))
+    ]
+
+
+def test_everything_in_the_figures_folder_is_redrawn(tmp_path):
+    written = figures.save_all(tmp_path)
+    assert {path.name for path in written} == {p.name for p in (ROOT / "figures").glob("*.*")}
+    assert {path.read_bytes()[:4] for path in written} == {b"\x89PNG", b"%PDF"}
+
+
+def test_the_published_table_is_the_authors_own(shared):
+    theirs = pd.read_csv(shared / "published_crossplay.csv")
+    pd.testing.assert_frame_equal(figures.Tables()["published"], theirs)
+
+
+def test_figure_5_gives_the_published_returns_and_names_each_source():
+    theirs, ours = figures.with_partners().subfigs
+    labels = [label.get_text() for label in theirs.axes[0].get_yticklabels()]
+    rows = dict(zip(labels, numbers(theirs.axes[1]), strict=True))
+    assert rows["PAIRED, SoftMoE-LSTM"] == ["82", "24", "30", "2", "11"]
+    assert rows["specialist"] == ["150", "152", "39", "37", "45"]
+    assert (
+        "authors' evaluation logs" in theirs.get_suptitle() and "ocued-kit" in ours.get_suptitle()
+    )
+    labels = [label.get_text() for label in ours.axes[0].get_yticklabels()]
+    assert labels == [*study.STUDIES["laptop"].runs, "specialist", "random", "stay"]
+
+
+def test_figure_8_has_the_original_parameter_counts():
+    counts = [text.get_text() for text in figures.parameters_and_5x5().axes[0].texts]
+    assert counts[:3] == ["197,254 + 204,417", "193,670 + 200,833", "316,102 + 323,265"]
+
+
+def test_the_kits_tables_are_of_three_seeds_at_equal_steps():
+    runs = figures.Tables()["runs"]
+    assert set(runs.groupby("runs").size()) == {3}
+    assert set(runs["steps_learned"]) == {study.BUDGET["steps"]}
+
+
+def test_the_papers_study_is_its_twelve_runs_at_full_length():
+    planned = study.STUDIES["paper"].runs.values()
+    configs = [make_plan(preset, dotted(changes)).config for preset, changes in planned]
+    assert len({(config.curriculum, config.network) for config in configs}) == 12
+    assert {(config.steps, config.view) for config in configs} == {(384_000_000, "grid")}
+
+
+def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
+    stored = figures.Tables(SAMPLE)
+    assert stored["runs"][["runs", "seed", "steps_learned"]].values.tolist() == [
+        ["DR", 0, 320],
+        ["DR", 1, 320],
+    ]
+    folder = shutil.copytree(SAMPLE, tmp_path / "tables")
+    for name in tables.measures(1):
+        path = tables.table_file(folder, name)
+        text = path.read_text() + "," * len(stored[name].columns[1:]) + "\n\n"
+        path.write_text(text, "utf-8-sig", newline="\r\n")
+        saved = figures.Tables(folder)[name].replace("\r", "", regex=True)
+        pd.testing.assert_frame_equal(saved, stored[name])
+    assert len(figures.self_play(folder).axes) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("tables.json", '{"format": 2}', "Upgrade"),
+        ("self_play.csv", "runs,seed\nDR,0", r"self_play\.csv.*mean_return"),
+        ("self_play.csv", "runs,seed,level,mean_return,solved_rate\nDR,0,a,x,1", "self_play.csv"),
+    ],
+)
+def test_damaged_tables_are_refused_by_name(name, text, cause, tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "tables")
+    (folder / name).write_text(text)
+    with pytest.raises(ok.KitError, match=cause):
+        figures.self_play(folder)
+
+
+def test_a_label_is_drawn_as_text_and_a_run_without_snapshots_says_so(tiny_run):
+    source = figures.Tables({r"$\oops$": tiny_run.folder})
+    figures.training_curves(source).canvas.draw()
+    assert source["runs"]["runs"].tolist() == [r"$\oops$"]
+    bare = ok.Run(tiny_run.config, tiny_run.logs, tiny_run.policy, None, pd.DataFrame())
+    with pytest.raises(ok.KitError, match="snapshot_every"):
+        figures.curriculum_levels(bare)
+
+
+def test_a_study_is_measured_resumed_and_extended(tmp_path, monkeypatch):
+    small = study.Study({"DR": ("quick", TINY | {"snapshot_every": ROUND})}, episodes=1)
+    monkeypatch.setitem(study.STUDIES, "laptop", small)
+    monkeypatch.setattr(measuring, "WALK_LEVELS", 4)
+    (tmp_path / "tables").mkdir()
+    for name in ("baselines", "partners", "speed"):  # They are slow, and the same for any runs.
+        shutil.copy(tables.table_file(tables.OWN, name), tmp_path / "tables")
+    made = figures.Tables(figures.reproduce("laptop", tmp_path, seeds=2))
+    log = ok.load_run(tmp_path / "dr/seed-1").logs
+    assert made["curves"].query("seed == 1")["steps_learned"].tolist() == [*log["steps_learned"]]
+    assert made["levels"]["steps_learned"].tolist() == [160] * 3 + [320] * 3
+    assert len(made["self_play"]) == 2 * 5 and len(made["with_partners"]) == 2 * 5 * 4
+    for (_, _, text), cells in made["walks"].groupby(["rank", "seat", "level"]):
+        assert cells["share"].sum() == pytest.approx(1, abs=0.01)
+        rows = text.splitlines()
+        assert {rows[cell.row][cell.column] for cell in cells.itertuples()} <= set(" A12")
+
+    before = contents(tmp_path / "tables")
+    with monkeypatch.context() as patch:
+        patch.delattr(measuring, "self_play")
+        figures.reproduce("laptop", tmp_path, seeds=2)
+    with pytest.raises(ok.KitError, match="another study"):
+        figures.reproduce("paper", tmp_path)
+    assert contents(tmp_path / "tables") == before
+    folder = figures.reproduce("laptop", tmp_path, seeds=1, settings={"steps": 5 * ROUND})
+    assert figures.Tables(folder)["runs"]["steps_learned"].tolist() == [400]
+
+
+def test_a_partner_matrix_has_every_pair_and_good_self_play(monkeypatch):
+    monkeypatch.setattr(kitchen, "test_levels", lambda: ["cramped_room"])
+    pairs = measuring.partners(episodes=1)
+    assert len(pairs) == 64 and pairs.query("policy == partner")["mean_return"].min() >= 100
