@@ -195,14 +195,15 @@ def figures(
         list[str] | None,
         Argument(metavar="[SOURCE]...", help="Run folders, or one folder of tables."),
     ] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="Where they go.")] = Path("figures"),
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="figures, or with a source my-figures.")
+    ] = None,
 ) -> None:
     """Draw the paper's figures as PNG and PDF, from the kit's tables or from your own runs."""
     from ocued_kit.figures import save_all
 
-    print(
-        *save_all(out, sources[0] if sources and len(sources) == 1 else sources or None), sep="\n"
-    )
+    source = sources[0] if sources and len(sources) == 1 else sources or None
+    print(*save_all(out or ("my-figures" if source else "figures"), source), sep="\n")
 
 
 @app.command()

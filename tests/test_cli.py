@@ -7,7 +7,7 @@ import jax
 import pandas as pd
 import pytest
 import toy
-from helpers import KEY, TINY, same
+from helpers import KEY, ROOT, TINY, same
 
 import ocued_kit as ok
 from ocued_kit import cli
@@ -33,6 +33,13 @@ def test_train_does_what_the_library_does(ocued, tiny_run, tmp_path):
     settings = [f"--set={key}={value}" for key, value in TINY.items()]
     printed = ocued("train", "quick", "--out", tmp_path, "--curriculum", "dr", *settings)
     assert "320 steps" in printed and same(ok.load_policy(tmp_path).params, tiny_run.policy.params)
+
+
+def test_figures_redraws_everything_in_the_figures_folder(ocued, tmp_path):
+    printed, written = ocued("figures", "--out", tmp_path), list(tmp_path.iterdir())
+    assert sorted(printed.splitlines()) == sorted(map(str, written))
+    assert {path.name for path in written} == {p.name for p in (ROOT / "figures").glob("*.*")}
+    assert {path.read_bytes()[:4] for path in written} == {b"\x89PNG", b"%PDF"}
 
 
 def test_evaluate_prints_a_table_or_json_and_writes_a_gif(ocued, tiny_run, tmp_path):

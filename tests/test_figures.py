@@ -3,7 +3,7 @@ import shutil
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
-from helpers import ROOT, ROUND, STORED, TINY, contents
+from helpers import ROUND, STORED, TINY, contents
 
 import ocued_kit as ok
 from ocued_kit import figures
@@ -27,12 +27,6 @@ def numbers(ax):
     return [
         [next(texts) for _ in ax.get_xticks()] for _ in range(len(ax.texts) // len(ax.get_xticks()))
     ]
-
-
-def test_everything_in_the_figures_folder_is_redrawn(tmp_path):
-    written = figures.save_all(tmp_path)
-    assert {path.name for path in written} == {p.name for p in (ROOT / "figures").glob("*.*")}
-    assert {path.read_bytes()[:4] for path in written} == {b"\x89PNG", b"%PDF"}
 
 
 def test_the_published_table_is_the_authors_own(shared):

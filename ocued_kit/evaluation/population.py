@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, StringConstraints
 
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.files import read_json, write_json
@@ -27,7 +27,7 @@ class Meta(Settings):
     model_config = ConfigDict(extra="ignore")
 
     seed: int | None = None  # Members with the same one are stages of one run.
-    skill: str = "unrated"
+    skill: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] = "unrated"
     self_play: float | None = None  # Its mean return with itself.
 
 

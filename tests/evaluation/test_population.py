@@ -146,6 +146,11 @@ def test_a_list_typed_by_hand_may_name_runs_and_say_nothing_of_them(tiny_run, tm
     assert len(policies) == 2 and same(policies["lr=0.1"].params, tiny_run.policy.params)
 
 
+def test_a_skill_may_be_typed_in_any_case(folder):
+    rewrite(folder, **{"1_meta": {"skill": " High "}})
+    assert len(ok.load_population(folder).policies("high")) == 2
+
+
 def test_a_member_that_states_no_seed_is_a_run_of_its_own(folder):
     rewrite(folder, **{"1_meta": None})
     played = ok.evaluate("stay", partner=folder, episodes=1)
