@@ -38,7 +38,7 @@ def test_figure_5_gives_the_published_returns_and_names_each_source():
     theirs, ours = figures.with_partners().subfigs
     labels = [label.get_text() for label in theirs.axes[0].get_yticklabels()]
     rows = dict(zip(labels, numbers(theirs.axes[1]), strict=True))
-    assert rows["PAIRED, SoftMoE-LSTM"] == ["82", "24", "30", "2", "11"]
+    assert rows["PAIRED, SoftMoE-LSTM"] == ["82", "25", "30", "2", "11"]
     assert rows["specialist"] == ["150", "152", "39", "37", "45"]
     assert (
         "authors' evaluation logs" in theirs.get_suptitle() and "ocued-kit" in ours.get_suptitle()

@@ -78,5 +78,5 @@ class JaxMARLEnv(MultiAgentEnv):
 def _renewed(arena: Arena, key: Array, scene: Scene, done: Array) -> Scene:
     """Under `vmap`, a `cond` runs both branches. A loop runs only if some env is done."""
     return jax.lax.while_loop(
-        lambda carry: carry[0], lambda carry: (False, arena.reset(key)), (done, scene)
+        lambda carry: carry[0], lambda carry: (~carry[0], arena.reset(key)), (done, scene)
     )[1]

@@ -37,7 +37,9 @@ class StatefulArena:
         count = self.arena.env.actions
         if not all(np.ndim(action) == 0 and action in range(count) for action in actions):
             raise KitError(f"An action is a whole number from 0 to {count - 1}. Got {actions}.")
-        self.key, self.scene, *answer = _step(self.arena, self.key, self.scene, np.int32(actions))
+        self.key, self.scene, *answer = _step(
+            self.arena, self.key, self.scene, np.array(actions, np.int32)
+        )
         seen, outcome = jax.tree.map(np.array, answer)
         self.done = bool(outcome.done)
         return seen, outcome

@@ -49,7 +49,7 @@ def curriculum_levels(source: Source = None) -> Figure:
             facts = kitchen.analyse(level)
             note = ", hand-off" if facts.needs_handoff else "" if facts.solvable else ", unsolvable"
             _show(ax, level, row.stage + note)
-    _one_scale(grid.ravel())
+    _one_scale(figure.axes)
     return figure
 
 

@@ -42,7 +42,7 @@ def described(runs: Sequence[Run]) -> pd.DataFrame:
             "seed": run.config.seed,
             "curriculum": run.config.curriculum,
             "view": run.config.view,
-            "generator": "none" if run.config.levels else run.policy.env.generator,
+            "generator": "none" if run.config.levels else run.config.env.model_dump()["generator"],
             "steps_learned": run.policy.card.steps,
             "steps_played": int(max(run.logs["steps_played"], default=0)),
             **network(run.policy.card),

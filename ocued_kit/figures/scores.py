@@ -53,7 +53,7 @@ def with_partners(source: Source = None) -> Figure:
         row.runs: row.network
         for row in pd.concat([theirs, runs]).dropna(subset="network").itertuples()
     }
-    parts = figure.subfigures(2, height_ratios=heights)
+    parts = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
     for part, (title, scores) in zip(parts, panels.items(), strict=True):
         part.suptitle(plain(title), fontsize=11)
         left, middle, right = part.subplots(1, 3, sharey=True, width_ratios=[4, 5, 3])
@@ -79,15 +79,19 @@ def parameters_and_5x5(source: Source = None) -> Figure:
     sizes.index = pd.Index(map(plain, sizes["whose"] + " " + sizes["network"]))
     sizes = sizes.drop_duplicates(["whose", "network", "actor", "critic"])
     figure = page(3.6 + ROW * len(sizes), "Parameter counts, and the published 5 by 5 results")
-    top, bottom = figure.subfigures(2, height_ratios=[1 + ROW * len(sizes), 2.2])
+    heights = [1 + ROW * len(sizes), 2.2]
+    top, bottom = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
 
     top.suptitle("Counted in ocued-kit. A shared trunk counts as the actor's.", fontsize=11)
     ax = axes(top.subplots())
-    sizes[["actor", "critic"]].plot.barh(
-        stacked=True, color=list(colours(["actor", "critic"]).values()), width=0.8, ax=ax
+    rows, palette = range(len(sizes)), colours(["actor", "critic"])
+    ax.barh(rows, sizes["actor"], color=palette["actor"], label="actor", tick_label=sizes.index)
+    ends = ax.barh(
+        rows, sizes["critic"], left=sizes["actor"], color=palette["critic"], label="critic"
     )
+    ax.grid(False)
     counts = [f"{row.actor:,} + {row.critic:,}" for row in sizes.itertuples()]
-    ax.bar_label(ax.containers[-1], counts, padding=4, fontsize=9)
+    ax.bar_label(ends, counts, padding=4, fontsize=9)
     most = (sizes["actor"] + sizes["critic"]).max()
     ax.set(xlabel="parameters", xlim=(0, 1.25 * most), ylim=(len(sizes) - 0.5, -0.5))
     ax.xaxis.set_major_formatter("{x:,.0f}")
