@@ -44,7 +44,7 @@ def test_figure_5_gives_the_published_returns_and_names_each_source():
         "authors' evaluation logs" in theirs.get_suptitle() and "ocued-kit" in ours.get_suptitle()
     )
     labels = [label.get_text() for label in ours.axes[0].get_yticklabels()]
-    assert labels == [*study.STUDIES["laptop"].runs, "specialist", "random", "stay"]
+    assert labels == [*figures.Tables()["runs"]["runs"].unique(), "specialist", "random", "stay"]
 
 
 def test_figure_8_has_the_original_parameter_counts():
