@@ -27,9 +27,10 @@ class Facts(struct.PyTreeNode):
 
     solvable: Array  # bool[]: a soup can be delivered, given time.
     needs_handoff: Array  # bool[]: it can, but by neither chef alone.
-    must_pass: Array  # bool[3]: whether onions, plates and soup must cross a counter.
+    must_pass: Array  # bool[3]: onions, plates and soup, in a way to cook that passes fewest.
     reach: Array  # bool[seat, height, width]: the floor that each chef can stand on.
     touches: Array  # bool[seat, 4]: each chef can use an onion pile, plate pile, pot, hatch.
+    has_choice: Array | bool = False  # bool[]: another way passes something else instead.
 
     def __str__(self) -> str:
         if jnp.ndim(self.solvable):
@@ -45,7 +46,8 @@ class Facts(struct.PyTreeNode):
         items = [name for name, must in zip(PASSABLE, self.must_pass.tolist(), strict=True) if must]
         if not items:
             return "Solvable with a hand-off: one chef fills a pot that the other empties."
-        return f"Solvable with a hand-off: {' and '.join(items)} must cross a counter."
+        unless = ", unless something else does" if self.has_choice else ""
+        return f"Solvable with a hand-off: {' and '.join(items)} must cross a counter{unless}."
 
 
 def reach(level: Level) -> Array:
@@ -77,12 +79,14 @@ def analyse(level: Level) -> Facts:
     lacks = jnp.stack(jnp.broadcast_arrays(~(plans & onions).any(0), ~plates, ~hatch), -1)
     passes = jnp.where(plans, lacks.sum(-1), len(PASSABLE) + 1)
     solvable = touches.any(0).all() & (shares_counter | (passes.min() == 0))
+    must_pass = solvable & lacks.reshape(-1, len(PASSABLE))[passes.argmin()]
     return Facts(
         solvable=solvable,
         needs_handoff=solvable & ~touches.all(1).any(),
-        must_pass=solvable & lacks.reshape(-1, len(PASSABLE))[passes.argmin()],
+        must_pass=must_pass,
         reach=stands,
         touches=touches,
+        has_choice=jnp.any(plans & (must_pass & ~lacks).any(-1)),
     )
 
 

@@ -67,6 +67,10 @@ def test_analysis_agrees_with_an_exhaustive_search(generate):
     [
         (["WPWW", "OAAX", "W  W", "WBWW"], "Solvable: one chef can do it all."),
         (["WPWXW", "OAWAW", "WBWWW"], "Solvable with a hand-off: soup must cross a counter."),
+        (
+            ["WOWXW", "B P W", "WAWAW", "WWWWW"],
+            "Solvable with a hand-off: soup must cross a counter, unless something else does.",
+        ),
         (["WOWXW", "WAPAW", "WWWBW"], "Solvable with a hand-off: one chef fills a pot that"),
         (["WPWWXW", "OAWWAW", "WBWWWW"], "Not solvable: the chefs need to pass items, but share"),
         (["WPWWX", "OAAWW", "WBWWW"], "Not solvable: neither chef can reach any serving hatch."),
