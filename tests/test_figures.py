@@ -87,6 +87,8 @@ def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
         ("tables.json", '{"format": 2}', "Upgrade"),
         ("self_play.csv", "runs,seed\nDR,0", r"self_play\.csv.*mean_return"),
         ("self_play.csv", "runs,seed,level,mean_return,solved_rate\nDR,0,a,x,1", "self_play.csv"),
+        ("self_play.csv", "runs,seed,level,mean_return,solved_rate\n", "has no rows"),
+        ("self_play.csv", "runs;seed;level;mean_return;solved_rate\nDR;0;a;1,5;1", "with commas"),
     ],
 )
 def test_damaged_tables_are_refused_by_name(name, text, cause, tmp_path):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.drawing import scene
 from ocued_kit.envs.kitchen.sprites import APRONS
-from ocued_kit.errors import KitError
+from ocued_kit.errors import KitError, about
 from ocued_kit.figures.measuring import LEVELS_SHOWN
 from ocued_kit.figures.style import method, page
 from ocued_kit.figures.tables import Source, Tables
@@ -45,7 +45,8 @@ def curriculum_levels(source: Source = None) -> Figure:
     for line, (label, levels) in zip(grid, rows.values(), strict=True):
         line[0].set_ylabel(plain(label))
         for ax, row in zip(line, levels.itertuples(), strict=True):
-            level = kitchen.Level.from_text(row.level)
+            with about(f"A kitchen of {label} in the levels table"):
+                level = kitchen.Level.from_text(row.level)
             facts = kitchen.analyse(level)
             note = ", hand-off" if facts.needs_handoff else "" if facts.solvable else ", unsolvable"
             _show(ax, level, row.stage + note)
@@ -62,7 +63,8 @@ def walks(source: Source = None) -> Figure:
     for place, ((label, rank), cells) in enumerate(groups, 1):
         ax, first = figure.add_subplot(rows, WALK_COLUMNS, place), cells.iloc[0]
         title = f"{label}, {rank}: return {first['mean_return']:.0f}"
-        _show(ax, kitchen.Level.from_text(first["level"]), title, chefs=False)
+        with about(f"A kitchen of {label} in the walks table"):
+            _show(ax, kitchen.Level.from_text(first["level"]), title, chefs=False)
         for seat, own in cells.groupby("seat"):
             x, size = own["column"] + 0.35 + 0.3 * seat, 500 * own["share"]
             ax.scatter(x, own["row"] + 0.5, size, APRONS[int(seat)], alpha=0.8, linewidths=0)

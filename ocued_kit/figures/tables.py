@@ -66,6 +66,8 @@ class Tables:
         elif isinstance(source, str | Path) and Path(source, TABLES_FILE).expanduser().is_file():
             self._folder = Path(source).expanduser()
             check_tables(self._folder)
+        elif isinstance(source, str | Path) and table_file(Path(source), "runs").is_file():
+            raise KitError(f"{source} has tables, but not their {TABLES_FILE}.")
         elif source is not None:
             self._runs = grouped(source)
             for label, runs in self._runs.items():
@@ -85,7 +87,10 @@ class Tables:
             each = [measure(runs).assign(runs=label) for label, runs in self._runs.items()]
             return pd.concat(each, ignore_index=True).reindex(columns=COLUMNS[name].split())
         is_there = measure or table_file(self._folder, name).exists()
-        return read_table(self._folder if is_there else OWN, name)
+        table = read_table(self._folder if is_there else OWN, name)
+        if table.empty and name != "levels":  # Runs without snapshots have no levels.
+            raise KitError(f"{table_file(self._folder, name)} has no rows.")
+        return table
 
 
 Source = Runs | Tables | None
@@ -113,7 +118,8 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
         table = table.dropna(how="all")
         numbers = table.drop(columns=text).apply(pd.to_numeric)
     except (OSError, ValueError) as error:
-        raise KitError(f"{path} cannot be read: {error}") from None
+        header = ",".join(columns)
+        raise KitError(f"{path} should be a table of {header}, with commas: {error}") from None
     return table.assign(**numbers)[columns].reset_index(drop=True)
 
 
