@@ -19,6 +19,7 @@ from nbformat.v4 import new_code_cell
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
 SOURCE = re.compile(r'^SOURCE = "[^"]*"', re.MULTILINE)
+CODE_LINK = re.compile(r"\[([^\]]+)\]\(\.\./(?:ocued_kit|tests)/[^)]*\)")
 ADDED = "added"  # Tags the cells that only the solved copy has.
 
 
@@ -62,11 +63,19 @@ def write_hand_out(out: Path, source: str) -> None:
         sys.exit(f"{out} is not empty. Delete it, or name another folder with OUT=.")
     source, folder = for_pip(source), out / "notebooks"
     shutil.copytree(ROOT / "docs", out / "docs")
+    for page in (out / "docs").glob("*.md"):  # A hand-out has no source code to link to.
+        page.write_text(CODE_LINK.sub(r"\1", page.read_text("utf-8")), "utf-8")
+    shutil.copy(ROOT / "LICENSE", out)
     shutil.copytree(ROOT / "figures", out / "figures", ignore=shutil.ignore_patterns("*.py", "__*"))
     folder.mkdir()
     shutil.copy(ROOT / "notebooks/README.md", folder)
-    if source.endswith(".whl") and Path(source).expanduser().is_file():
-        source = Path(shutil.copy(Path(source).expanduser(), folder)).name
+    here = Path(source).expanduser()
+    if source.endswith(".whl") and here.is_file():
+        source = Path(shutil.copy(here, folder)).name
+    elif (here / "ocued_kit").is_dir():
+        source = str(here.resolve())
+    elif "://" not in source:
+        print(f"Warning: {source} is no wheel or clone here. Students need it to be one.")
     for path in NOTEBOOKS:
         nbformat.write(hand_out(nbformat.read(path, 4), source), folder / path.name)
     print(f"{folder} holds {len(NOTEBOOKS)} notebooks that install the kit from {source}")

@@ -26,9 +26,12 @@ def run(path: str) -> None:
         if cell.cell_type == "code":
             cell.outputs = [out for out in cell.outputs if _is_result(out)]
             for output in cell.outputs:
-                output.get("data", {}).pop("image/jpeg", None)  # Pillow sends a PNG as well.
+                data = output.get("data", {})
+                data.pop("image/jpeg", None)  # Pillow sends a PNG as well.
+                if "image/gif" in data:  # nbconvert drops this type. Browsers go by the bytes.
+                    data["image/png"] = data.pop("image/gif")
                 if tagged(cell, ADDED):
-                    print(output.get("text") or output["data"]["text/plain"], flush=True)
+                    print(output.get("text") or data["text/plain"], flush=True)
     notebook.cells = [cell for cell in notebook.cells if not tagged(cell, ADDED)]
     nbformat.write(notebook, path)
 

@@ -24,6 +24,7 @@ def test_it_starts_with_the_same_cell_and_shows_its_results_unrun(book):
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert not any(out.output_type == "error" or out.get("name") == "stderr" for out in outputs)
     assert "widgets" not in book.metadata
+    assert not any("image/gif" in output.get("data", {}) for output in outputs)
 
 
 @each_notebook
@@ -92,6 +93,20 @@ def test_a_hand_out_has_the_source_as_text_its_checks_and_no_solution(typed, fil
         assert ast.literal_eval(line[1]) == filled
         kept = [cell for cell in original.cells[1:] if "<details>" not in cell.source]
         assert book.cells[1:] == kept and len(kept) < len(original.cells) - 1
+
+
+def test_a_hand_out_finds_a_clone_warns_of_a_typo_and_has_no_dead_link(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(ROOT)
+    course.write_hand_out(tmp_path / "clone", ".")
+    said = capsys.readouterr().out
+    assert said.endswith(f"from {ROOT.resolve()}\n") and "Warning" not in said
+    course.write_hand_out(tmp_path / "typo", "dist/typo.whl")
+    assert "Warning: dist/typo.whl" in capsys.readouterr().out
+    for page in (tmp_path / "clone").rglob("*.md"):
+        for link in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
 
 
 def test_a_hand_out_takes_its_wheel_along_and_overwrites_nothing(tmp_path):
