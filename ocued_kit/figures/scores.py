@@ -129,7 +129,7 @@ def _published(tables: Tables, size: str) -> pd.DataFrame:
 def _means(ax: Axes, scores: pd.DataFrame, measure: str, kinds: Mapping[str, str]) -> None:
     """A bar for each label, coloured by its kind, and a dot for each seed."""
     seeds = scores.groupby(["runs", "seed"], sort=False)[measure].mean()
-    palette: dict[Any, Any] = colours(kinds.values())
+    palette: dict[Any, Any] = colours(sorted(kinds.values()))
     for row, (label, values) in enumerate(seeds.groupby("runs", sort=False)):
         mean, y = values.mean(), row + 0.5  # As in the heat map beside it.
         ax.barh(y, mean, color=palette.get(kinds.get(label), "silver"))
@@ -159,5 +159,7 @@ def _heat(ax: Axes, means: pd.DataFrame, label: str, is_share: bool = False) -> 
 
 
 def _key(figure: Figure, kinds: Mapping[str, str], note: str) -> None:
-    patches = [Patch(color=c, label=plain(name)) for name, c in colours(kinds.values()).items()]
+    patches = [
+        Patch(color=c, label=plain(name)) for name, c in colours(sorted(kinds.values())).items()
+    ]
     figure.legend(handles=patches, title=note, loc="outside lower center", ncols=4, frameon=False)
