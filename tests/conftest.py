@@ -10,10 +10,12 @@ import ocued_kit as ok
 
 matplotlib.use("Agg")
 
-# XLA's older code generator compiles three times as fast. Notebook kernels inherit the flag.
+# XLA's older code generator compiles three times as fast, and the workers leave no core to
+# split that work over. Notebook kernels inherit the flags.
 # An unknown flag would abort the process, so it is set only on a version known to have it.
 if jax.__version__.startswith("0.10."):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    os.environ.setdefault("XLA_FLAGS", flags)
 
 
 @pytest.fixture(scope="session", autouse=True)
