@@ -30,7 +30,7 @@ def main(notebook: Path) -> None:
     assert ok.evaluate("chef", "cramped_room", episodes=1)["return"].mean() >= 100
     replay = widgets.Replay(ok.watch("chef", "cramped_room"))
     for widget in (widgets.LevelEditor(), widgets.Play(), widgets.CurriculumExplorer(), replay):
-        assert "application/vnd.jupyter.widget-view+json" in widget._repr_mimebundle_()[0]
+        assert "application/vnd.jupyter.widget-view+json" in str(widget._repr_mimebundle_())
     figures.with_partners().savefig("figure.pdf")
 
 
