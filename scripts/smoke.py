@@ -22,16 +22,23 @@ def main(notebook: Path) -> None:
     assert moved <= {"flax"}, f"Installing the kit changed {moved}."
     print({name: versions()[name] for name in ("jax", "flax", "ipywidgets")})
 
+    from IPython.core.interactiveshell import InteractiveShell
+    from IPython.display import display
+    from IPython.utils.capture import capture_output
+
     import ocued_kit as ok
     from ocued_kit import figures, widgets
 
     assert Path(ok.__file__).is_relative_to(sys.prefix), "That is not the installed package."
     assert ok.train("quick", "run", steps=1, settings={"evaluate_every": 0}).finished
     assert ok.evaluate("chef", "cramped_room", episodes=1)["return"].mean() >= 100
+    figures.with_partners().savefig("figure.pdf")
+    InteractiveShell.instance()
     replay = widgets.Replay(ok.watch("chef", "cramped_room"))
     for widget in (widgets.LevelEditor(), widgets.Play(), widgets.CurriculumExplorer(), replay):
-        assert "application/vnd.jupyter.widget-view+json" in str(widget._repr_mimebundle_())
-    figures.with_partners().savefig("figure.pdf")
+        with capture_output() as shown:
+            display(widget)
+        assert "application/vnd.jupyter.widget-view+json" in shown.outputs[-1].data
 
 
 if __name__ == "__main__":
