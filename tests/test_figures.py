@@ -74,7 +74,14 @@ def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
     folder = shutil.copytree(SAMPLE, tmp_path / "tables")
     for name in tables.measures(1):
         path = tables.table_file(folder, name)
-        text = path.read_text() + "," * len(stored[name].columns[1:]) + "\n\n"
+        header, rows = path.read_text().split("\n", 1)
+        text = (
+            header.title().replace(",", " , ")
+            + "\n"
+            + rows
+            + "," * len(stored[name].columns[1:])
+            + "\n\n"
+        )
         path.write_text(text, "utf-8-sig", newline="\r\n")
         saved = figures.Tables(folder)[name].replace("\r", "", regex=True)
         pd.testing.assert_frame_equal(saved, stored[name])
@@ -88,6 +95,7 @@ def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
         ("self_play.csv", "runs,seed\nDR,0", r"self_play\.csv.*mean_return"),
         ("self_play.csv", "runs,seed,level,mean_return,solved_rate\nDR,0,a,x,1", "self_play.csv"),
         ("self_play.csv", "runs,seed,level,mean_return,solved_rate\n", "has no rows"),
+        ("self_play.csv", "runs,seed,level,mean_return,solved_rate\nTotal,,,9,1", "no level"),
         ("self_play.csv", "runs;seed;level;mean_return;solved_rate\nDR;0;a;1,5;1", "with commas"),
     ],
 )

@@ -114,13 +114,17 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
     path, columns = table_file(folder, name), COLUMNS[name].split()
     text = [column for column in columns if column in TEXT.split()]
     try:
-        table = pd.read_csv(path, dtype=str, usecols=columns, keep_default_na=False, na_values="")
-        table = table.dropna(how="all")
+        table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values="")
+        table = table.replace(r"^ +| +$", "", regex=True)
+        table = table.rename(columns=lambda name: name.strip().lower())[columns].dropna(how="all")
         numbers = table.drop(columns=text).apply(pd.to_numeric)
-    except (OSError, ValueError) as error:
+    except (OSError, KeyError, ValueError) as error:
         header = ",".join(columns)
         raise KitError(f"{path} should be a table of {header}, with commas: {error}") from None
-    return table.assign(**numbers)[columns].reset_index(drop=True)
+    for column in sorted({"level", "mean_return"} & set(columns)):
+        if table[column].isna().any():  # As in a row of totals.
+            raise KitError(f"{path} has a row with no {column}. Fill it in, or delete the row.")
+    return table.assign(**numbers).reset_index(drop=True)
 
 
 def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
