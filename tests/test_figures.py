@@ -92,7 +92,7 @@ def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
     ("name", "text", "cause"),
     [
         ("tables.json", '{"format": 2}', "Upgrade"),
-        ("self_play.csv", "runs,seed\nDR,0", r"self_play\.csv.*mean_return"),
+        ("self_play.csv", "runs,seed\nDR,0", r"self_play\.csv.*commas: .*mean_return"),
         ("self_play.csv", "runs,seed,level,mean_return,solved_rate\nDR,0,a,x,1", "self_play.csv"),
         ("self_play.csv", "runs,seed,level,mean_return,solved_rate\n", "has no rows"),
         ("self_play.csv", "runs,seed,level,mean_return,solved_rate\nTotal,,,9,1", "no level"),
@@ -104,6 +104,12 @@ def test_damaged_tables_are_refused_by_name(name, text, cause, tmp_path):
     (folder / name).write_text(text)
     with pytest.raises(ok.KitError, match=cause):
         figures.self_play(folder)
+
+
+def test_tables_without_their_record_are_refused(tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "tables", ignore=shutil.ignore_patterns("*.json"))
+    with pytest.raises(ok.KitError, match=r"not their tables\.json"):
+        figures.Tables(folder)
 
 
 def test_a_label_is_drawn_as_text_and_a_run_without_snapshots_says_so(tiny_run):

@@ -61,12 +61,13 @@ class Tables:
     def __init__(self, source: "Source" = None) -> None:
         self._folder, self._made = OWN, dict[str, pd.DataFrame]()
         self._runs: Mapping[str, list[Run]] = {}
+        folder = Path(source).expanduser() if isinstance(source, str | Path) else None
         if isinstance(source, Tables):
             self._folder, self._made, self._runs = source._folder, source._made, source._runs
-        elif isinstance(source, str | Path) and Path(source, TABLES_FILE).expanduser().is_file():
-            self._folder = Path(source).expanduser()
-            check_tables(self._folder)
-        elif isinstance(source, str | Path) and table_file(Path(source), "runs").is_file():
+        elif folder and (folder / TABLES_FILE).is_file():
+            check_tables(folder)
+            self._folder = folder
+        elif folder and table_file(folder, "runs").is_file():
             raise KitError(f"{source} has tables, but not their {TABLES_FILE}.")
         elif source is not None:
             self._runs = grouped(source)
