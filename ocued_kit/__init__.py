@@ -1,6 +1,7 @@
 """Unsupervised environment design in two-player Overcooked."""
 
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, View
+from ocued_kit.envs.wrappers import WRAPPERS, EnvWrapper, ViewWrapper
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import evaluate
 from ocued_kit.evaluation.episode import load_episode
@@ -13,6 +14,7 @@ from ocued_kit.experiment.populating import make_population
 from ocued_kit.experiment.tournament import cross_play, cross_play_table
 from ocued_kit.experiment.training import train
 from ocued_kit.experiment.weights_and_biases import log_to_wandb
+from ocued_kit.models.network import NETWORKS, ActorCritic
 from ocued_kit.models.policy import Policy, load_policy
 from ocued_kit.runners import Runner, RunnerState
 from ocued_kit.runners.runner import CURRICULA
@@ -21,10 +23,14 @@ from ocued_kit.version import __version__
 
 register_curriculum = CURRICULA.register
 register_env = ENVIRONMENTS.register
+register_network = NETWORKS.register
 register_score = SCORES.register
 register_view = VIEWS.register
+register_wrapper = WRAPPERS.register
 
 __all__ = [
+    "ActorCritic",
+    "EnvWrapper",
     "Environment",
     "KitError",
     "Outcome",
@@ -34,6 +40,7 @@ __all__ = [
     "Runner",
     "RunnerState",
     "View",
+    "ViewWrapper",
     "__version__",
     "compare",
     "cross_play",
@@ -47,8 +54,10 @@ __all__ = [
     "make_population",
     "register_curriculum",
     "register_env",
+    "register_network",
     "register_score",
     "register_view",
+    "register_wrapper",
     "summarise",
     "train",
     "watch",

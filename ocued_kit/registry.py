@@ -1,6 +1,7 @@
-"""Things known by name (environments, views, curricula, scores), the user's own among them."""
+"""Things known by name (environments, views, curricula and so on), a user's own among them."""
 
 from collections.abc import Callable, Iterator
+from importlib.metadata import entry_points
 from typing import Any, Generic, TypeVar
 
 from ocued_kit.errors import KitError, unknown
@@ -31,8 +32,13 @@ class Registry(Generic[T]):
 
     def __getitem__(self, name: str) -> T:
         if name not in self._entries:
-            advice = "If it is your own, run the code that registers it first."
-            raise unknown(self.kind, name, self._entries, advice)
+            # An installed package may say which of its modules registers the name.
+            offered = entry_points(group=f"ocued_kit.{self.kind}")
+            for point in offered.select(name=name):
+                point.load()
+            if name not in self._entries:
+                advice = "If it is your own, run the code that registers it first."
+                raise unknown(self.kind, name, [*self._entries, *sorted(offered.names)], advice)
         return self._entries[name]
 
     def __iter__(self) -> Iterator[str]:

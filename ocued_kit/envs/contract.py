@@ -27,6 +27,12 @@ class Outcome(struct.PyTreeNode):
     shaped: Array  # float[agent]: hints, for learning only.
     done: Array  # bool[]: the episode is over.
     truncated: Array  # bool[]: it is over only because time ran out.
+    taught: Any = None  # float[]: what the team learns from in place of `reward`, if anything.
+
+    @property
+    def lesson(self) -> Array:
+        """The team's reward as the learner gets it."""
+        return self.reward if self.taught is None else self.taught
 
 
 @dataclass(frozen=True)
@@ -167,6 +173,7 @@ class Sight(struct.PyTreeNode):
     legal: Array | None = None  # bool[..., action]
     other: Any = None  # The other agent's observation, for a centralised critic alone.
     traits: Any = None  # [env]: who a partner is to be, if the curriculum chose that too.
+    actions: Any = None  # For a joint network, in which each agent sees those chosen before it.
 
 
 class Decision(struct.PyTreeNode):
@@ -187,6 +194,11 @@ class Player(struct.PyTreeNode):
     @property
     def sees_other(self) -> bool:
         """Whether, when learning, it needs `Sight.other`."""
+        return False
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it chooses for all agents together, and so cannot have a partner."""
         return False
 
     def blank_memory(self, shape: tuple[int, ...]) -> Any:

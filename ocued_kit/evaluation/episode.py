@@ -13,7 +13,7 @@ from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.errors import KitError, about
 from ocued_kit.models.policy import Policy, stored_policy
 
-EPISODE_FORMAT = 3
+EPISODE_FORMAT = 4
 
 
 @dataclass(frozen=True, eq=False)

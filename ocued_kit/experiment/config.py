@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ocued_kit.envs.contract import EnvSettings
+from ocued_kit.envs.wrappers import WrapperSettings
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.matches import MAX_SEED
 from ocued_kit.files import read_json
@@ -24,7 +25,7 @@ from ocued_kit.settings import Settings
 from ocued_kit.tensor_file import check_format
 
 CURRICULUM_GROUPS = ("plr", "accel", "teacher", "sfl")
-RUN_FORMAT = 3
+RUN_FORMAT = 4
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
 
 
@@ -48,6 +49,7 @@ class Config(Settings):
     snapshot_every: int = Field(0, ge=0)
     archive_every: int = Field(0, ge=0)
     env: EnvSettings = EnvSettings()
+    wrappers: WrapperSettings = WrapperSettings()
     network: NetworkSettings = NetworkSettings()
     ppo: PPOSettings = PPOSettings()
     reward: RewardSettings = RewardSettings()
@@ -102,6 +104,8 @@ def to_config(values: Mapping[str, Any]) -> Config:
     nested: dict[str, Any] = {}
     for key, value in values.items():
         group, _, name = key.partition(".")
+        if key == "wrappers":
+            raise KitError("wrappers is a group of settings. Set wrappers.NAME to an amount.")
         if not name:
             nested[key] = value
         elif isinstance(nested.setdefault(group, {}), dict):
@@ -114,7 +118,8 @@ def to_config(values: Mapping[str, Any]) -> Config:
     used = groups_of(config.curriculum)
     config = Config.checked({group: {} for group in used} | nested)
     _refuse_unused(config, used)
-    return config.model_copy(update={"env": config.env.spelled_out()})
+    spelled_out = {"env": config.env.spelled_out(), "wrappers": config.wrappers.spelled_out()}
+    return config.model_copy(update=spelled_out)
 
 
 def _refuse_unused(config: Config, used: list[str]) -> None:

@@ -199,7 +199,8 @@ def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
     # A run keeps the schedule that it began with, so that extending it changes nothing before.
     config = config.model_copy(update={"fade_steps": config.fade_steps or stored.config.fade_steps})
     old, new = dotted(stored.config.model_dump()), dotted(config.model_dump())
-    hashes = plan.hashes()
+    unset = dict.fromkeys(key for key in old | new if key.startswith("wrappers."))
+    old, new, hashes = unset | old, unset | new, plan.hashes()
     differences = [
         "other levels" if key == "levels" else f"{key}={old[key]!r}, not {new[key]!r}"
         for key in old

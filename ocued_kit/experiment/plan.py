@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Player
 from ocued_kit.envs.stacks import stack
+from ocued_kit.envs.wrappers import WRAPPERS, EnvWrapper, ViewWrapper
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import (
@@ -25,7 +26,10 @@ from ocued_kit.experiment.config import Config, dotted, groups_of, to_config
 from ocued_kit.experiment.engine import mesh_for
 from ocued_kit.experiment.sources import combine, read_settings
 from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation
-from ocued_kit.models.policy import Policy, PolicyCard
+from ocued_kit.learning.rollout import refuse_joint
+from ocued_kit.models.network import NETWORKS
+from ocued_kit.models.player import observation_shape
+from ocued_kit.models.policy import Policy, PolicyCard, view_hash
 from ocued_kit.runners.runner import CURRICULA, Runner
 from ocued_kit.runners.scores import SCORES
 
@@ -55,9 +59,13 @@ class Plan:
             (VIEWS, config.view),
             (ENVIRONMENTS, config.env.name),
             (SCORES, config.plr and config.plr.score),
+            (NETWORKS, config.network.architecture),
         ):
             if name and (source := registry.source_hash(name)):
                 hashes[f"{registry.kind} code"] = source
+        for name, _ in config.wrappers.amounts():
+            if source := WRAPPERS.source_hash(name):
+                hashes[f"{name} code"] = source
         return hashes
 
     def runner(self, fade_steps: int) -> Runner:
@@ -65,7 +73,7 @@ class Plan:
         config, env = self.config, self.config.env.build()
         start = Policy(self.card, self.policies["init"].params if "init" in self.policies else None)
         return CURRICULA[config.curriculum](
-            env=env,
+            env=config.wrappers.around(env, EnvWrapper),
             player=trained_player(env, start),
             ppo=config.ppo,
             reward=config.reward,
@@ -123,8 +131,13 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
         env=config.env,
         view=config.view,
         network=config.network,
-        view_hash=VIEWS.source_hash(config.view),
+        wrappers=config.wrappers.only(ViewWrapper),
+        view_hash=view_hash(config.view, config.wrappers),
     )
+    if "init" in policies and card.wrappers != policies["init"].card.wrappers:
+        raise KitError(
+            "The policy to start from has its own view, so no wrapper can be added to it."
+        )
     size = required_size([Policy(card, None), *others])
     saw_test_levels = "init" in policies and policies["init"].card.saw_test_levels
     given = None
@@ -147,8 +160,18 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
 
     card = card.model_copy(update={"saw_test_levels": saw_test_levels})
     plan = Plan(config, policies, population, given, card, notes + _unused_layers(config))
-    plan.runner(config.steps).check()  # A fault in the curriculum or the partner shows now.
+    _check_players(plan.runner(config.steps))
     return plan
+
+
+def _check_players(runner: Runner) -> None:
+    """A fault in the curriculum, the network, the view's wrappers or the partner shows now."""
+    runner.check()
+    runner.player.network.check()
+    if isinstance(runner.player.view, ViewWrapper):
+        observation_shape(runner.env, runner.player.view)
+    if runner.partner is not None:
+        refuse_joint(runner.player, runner.partner)
 
 
 def _to_train_beside(populations: list[Population]) -> Population:
@@ -159,6 +182,7 @@ def _to_train_beside(populations: list[Population]) -> Population:
             "beside held-out, which is for testing."
         )
     members = populations[0].members
+    refuse_joint(*(member.policy.player for member in members.values()))
     if any(member.policy.card.compact for member in members.values()):  # They are stacked.
         members = {name: replace(m, policy=m.policy.compact()) for name, m in members.items()}
     first, *rest = members
@@ -186,7 +210,8 @@ def _inherited(
     start: Policy, values: Mapping[str, Any], changes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The view and the network come with the weights. Only the usual ones give way to them."""
-    inherited = dotted(start.card.model_dump(include={"view", "network"}, mode="json"))
+    own = start.card.model_dump(include={"view", "wrappers", "network"}, mode="json")
+    inherited = dotted(own)
     del inherited["network.precision"]  # The same weights serve either.
     usual = read_settings("quick"), read_settings("local") | {"view": None}
     chosen = {

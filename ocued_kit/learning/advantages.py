@@ -28,7 +28,7 @@ def training_reward(outcome: Outcome, settings: RewardSettings, progress: Array 
     others = outcome.shaped.sum(-1, keepdims=True) - outcome.shaped
     shaped = outcome.shaped + settings.partner_share * others
     weight = fade(settings.shaping_start, settings.shaping_end, progress)
-    return settings.scale * (outcome.reward[..., None] + weight * shaped)
+    return settings.scale * (outcome.lesson[..., None] + weight * shaped)
 
 
 def advantages(

@@ -1,5 +1,6 @@
 """Proximal policy optimisation. Whether it is IPPO or MAPPO is up to the network's critic."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
@@ -59,8 +60,8 @@ def ppo_loss(
     entropy_weight: Any,
 ) -> tuple[Array, Metrics]:
     """The clipped objective on one minibatch."""
-    _, log_probs, values = player.replay(batch.memory, batch.sight)
     old = batch.decision
+    _, log_probs, values = player.replay(batch.memory, batch.sight.replace(actions=old.action))
     target = (old.value + advantage)[..., None]
     advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
 
@@ -88,15 +89,19 @@ def ppo_update(
     advantage: Array,
     ppo: PPOSettings,
     progress: Array | float,
+    loss: Callable[..., tuple[Array, Metrics]] = ppo_loss,
 ) -> tuple[Student, Metrics]:
-    """Several passes over `experience`, in minibatches that hold whole envs."""
+    """Several passes over `experience`, in minibatches that hold whole envs.
+
+    With another `loss`, `advantage` is whatever that learns from, [time, env, ...].
+    """
     time, envs = advantage.shape[:2]
     rate = ppo.learning_rate * fade(1.0, ppo.learning_rate_fade, progress)
     entropy_weight = ppo.entropy * fade(1.0, ppo.entropy_fade, progress)
 
     def descend(student: Student, picked: Array) -> tuple[Student, Metrics]:
         batch = experience.of_envs(picked)
-        gradient, metrics = jax.grad(ppo_loss, has_aux=True)(
+        gradient, metrics = jax.grad(loss, has_aux=True)(
             student.player, batch, advantage[:, picked], ppo, entropy_weight
         )
         change, optimiser = ADAM.update(clip(gradient.params, ppo.max_grad_norm), student.optimiser)

@@ -10,6 +10,8 @@ from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Outcome, Player, Sight
 from ocued_kit.envs.stacks import take
+from ocued_kit.envs.wrappers import ViewWrapper, bare
+from ocued_kit.errors import KitError
 from ocued_kit.learning.parallel import only_if, spread
 
 
@@ -28,7 +30,17 @@ def self_play(env: Environment, player: Player, games: int, learns: bool = False
 
 def cross_play(player: Player, partner: Player, agent: Array, learns: bool = False) -> list[Seat]:
     """`player` is `agent`, int[env], and `partner` is the other."""
+    refuse_joint(player, partner)
     return [Seat(player, agent[:, None], learns), Seat(partner, 1 - agent[:, None])]
+
+
+def refuse_joint(*players: Player) -> None:
+    """Raise a `KitError` if any of these cannot share a game with another player."""
+    if any(player.is_joint for player in players):
+        raise KitError(
+            "A joint policy cannot play with a partner. It reads every agent's view and chooses "
+            "their actions in turn, so it must fill all the seats itself. Use self-play."
+        )
 
 
 class Pairing(struct.PyTreeNode):
@@ -71,8 +83,8 @@ class Experience(struct.PyTreeNode):
 class Rollout(struct.PyTreeNode):
     """What happened. Arrays begin `[time, env]`. Under `jit`, parts never read cost nothing."""
 
-    state: Any  # After each step, and before any reset.
-    actions: Array  # [time, env, agent]: the environment's actions.
+    state: Any  # After each step, before any reset, and without any wrapper's.
+    actions: Array  # [time, env, agent]: the environment's actions, as chosen.
     outcome: Outcome
     score: Array  # The return so far, which is the episode's return where `outcome.done`.
     experience: list[Experience | None]  # By seat.
@@ -131,20 +143,22 @@ def rollout(
     def step(games: Games, tick: tuple[Array, Array]) -> tuple[Games, Rollout]:
         (step_key, reset_key, *seat_keys), is_last = tick
         games = spread(games)
+        now = bare(games.state)
         sights, memories, decisions = [], [], []
         actions = jnp.zeros((count, env.agents), jnp.int32)
         for index, seat in enumerate(seats):
-            sight = look(seat, contexts[index], games.state, games.first)
+            sight = look(seat, contexts[index], now, games.first, seat_keys[index])
             if isinstance(levels, Pairing) and not seat.learns:
                 sight = sight.replace(traits=levels.traits)
             memory, decision = seat.player.act(seat_keys[index], games.memories[index], sight)
-            actions += _env_actions(env, seat, games.state, decision)
+            actions += _env_actions(env, seat, now, decision)
             sights.append(sight)
             memories.append(memory)
             decisions.append(decision)
 
         state, outcome = jax.vmap(env.step)(jax.random.split(step_key, count), games.state, actions)
         after = Games(state, jnp.zeros(count, bool), games.score + outcome.reward, memories)
+        state = bare(state)
 
         kept: list[Experience | None] = [None] * len(seats)
         for index, (seat, decision) in enumerate(zip(seats, decisions, strict=True)):
@@ -179,7 +193,7 @@ def play(
 
 def join(stretches: Rollout) -> Rollout:
     """Rollouts that followed one another, stacked on a leading axis, as one long rollout."""
-    whole = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), stretches.replace(levels=None))
+    whole = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), stretches.replace(levels=None))
     for index, kept in enumerate(stretches.experience):
         if kept is not None:
             memory, agents = take((kept.memory, kept.agents), 0)
@@ -187,19 +201,26 @@ def join(stretches: Rollout) -> Rollout:
     return whole.replace(levels=take(stretches.levels, 0))
 
 
-def look(seat: Seat, context: Any, state: Any, first: Array) -> Sight:
-    """What a seat's agents see in each game."""
-
-    def for_each(function: Any, agents: Array) -> Any:
-        return jax.vmap(jax.vmap(function, (None, None, 0)))(context, state, agents)
-
+def look(seat: Seat, context: Any, state: Any, first: Array, key: Array | None = None) -> Sight:
+    """What a seat's agents see in each game. Only a wrapped view has a use for `key`."""
     view = seat.player.view
+
+    def for_each(function: Any, agents: Array, *keys: Array) -> Any:
+        axes = (None, None, 0, *[0] * len(keys))
+        return jax.vmap(jax.vmap(function, axes))(context, state, agents, *keys)
+
+    def seen(agents: Array, whose: int) -> Any:
+        if key is None or not isinstance(view, ViewWrapper):
+            return for_each(view.observe, agents)
+        keys = jax.random.split(jax.random.fold_in(key, 2**31 + whose), agents.shape)
+        return for_each(view.observe, agents, keys)
+
     needs_other = seat.learns and seat.player.sees_other
     return Sight(
-        own=for_each(view.observe, seat.agents),
+        own=seen(seat.agents, 0),
         first=jnp.broadcast_to(first[:, None], seat.agents.shape),
         legal=for_each(view.legal, seat.agents),
-        other=for_each(view.observe, 1 - seat.agents) if needs_other else None,
+        other=seen(1 - seat.agents, 1) if needs_other else None,
     )
 
 
@@ -224,8 +245,9 @@ def _bootstrap(
     cut_short = unforeseen | (is_last & ~outcome.done)
 
     def value() -> Array:
-        sight = look(seat, context, state, jnp.zeros_like(cut_short))
-        decision = seat.player.act(jax.random.key(0), memory, sight)[1]
+        key = jax.random.key(0)
+        sight = look(seat, context, state, jnp.zeros_like(cut_short), key)
+        decision = seat.player.act(key, memory, sight)[1]
         return jnp.where(cut_short[:, None], decision.value, 0.0)
 
     return only_if(cut_short.any(), value, jnp.zeros(seat.agents.shape))

@@ -3,7 +3,7 @@
 Every array begins `[time, env, agent]`, and all agents share the weights.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -14,8 +14,10 @@ from ocued_kit.envs.contract import Sight
 from ocued_kit.models.encoders import dense, encode
 from ocued_kit.models.s5 import S5
 from ocued_kit.models.settings import NetworkSettings
+from ocued_kit.registry import Registry
 
 TANH_GAIN = 5 / 3
+NETWORKS: Registry[type["ActorCritic"]] = Registry("network")
 
 
 class Core(nn.Module):
@@ -51,12 +53,19 @@ class Trunk(nn.Module):
         return core(memory, (x, first))
 
 
+@NETWORKS.register("actor-critic")
 class ActorCritic(nn.Module):
     """Action logits and a value. Parameters are named `actor_*` and `critic_*`."""
 
     settings: NetworkSettings
     actions: int
     has_critic: bool = True
+
+    is_joint: ClassVar[bool] = False  # It reads across the agent axis, and `sight.actions`.
+
+    @nn.nowrap
+    def check(self) -> None:
+        """Raise a `KitError` for settings that this network cannot honour."""
 
     @nn.nowrap
     def blank_memory(self, shape: tuple[int, ...]) -> dict[str, Any]:

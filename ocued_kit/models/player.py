@@ -8,6 +8,7 @@ from flax import struct
 from jax import Array
 
 from ocued_kit.envs.contract import Decision, Environment, Player, Sight, View
+from ocued_kit.envs.wrappers import bare
 from ocued_kit.models.network import ActorCritic
 
 
@@ -21,6 +22,10 @@ class NetworkPlayer(Player):
     def sees_other(self) -> bool:
         return self.network.settings.critic == "mappo"
 
+    @property
+    def is_joint(self) -> bool:
+        return self.network.is_joint
+
     def blank_memory(self, shape: tuple[int, ...]) -> Any:
         return self.network.blank_memory(shape)
 
@@ -31,11 +36,23 @@ class NetworkPlayer(Player):
         return memory, jax.nn.log_softmax(logits), values
 
     def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        return (self._in_turn if self.is_joint else self._at_once)(key, memory, sight)
+
+    def _at_once(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
         memory, *outputs = self.replay(memory, jax.tree.map(lambda x: x[None], sight))
         log_probs, values = jax.tree.map(lambda x: x[0], outputs)
         action = sample(key, log_probs)
         value = None if values is None else values.mean(-1)
         return memory, Decision(action, chosen(log_probs, action), value, values)
+
+    def _in_turn(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        """Agent by agent. XLA works out only once what the actions so far do not change."""
+        action, log_prob = jnp.zeros(sight.first.shape, int), jnp.zeros(sight.first.shape)
+        for agent, own_key in enumerate(jax.random.split(key, action.shape[1])):
+            after, decision = self._at_once(own_key, memory, sight.replace(actions=action))
+            action = action.at[:, agent].set(decision.action[:, agent])
+            log_prob = log_prob.at[:, agent].set(decision.log_prob[:, agent])
+        return after, decision.replace(action=action, log_prob=log_prob)
 
 
 def sample(key: Array, log_probs: Array) -> Array:
@@ -55,7 +72,7 @@ def observation_shape(env: Environment, view: View) -> Any:
 
     def observe(key: Array) -> Any:
         level = env.random_level(key)
-        return view.observe(view.prepare(level), env.reset(key, level), jnp.int32(0))
+        return view.observe(view.prepare(level), bare(env.reset(key, level)), jnp.int32(0))
 
     return jax.eval_shape(lambda: observe(jax.random.key(0)))
 
@@ -63,5 +80,6 @@ def observation_shape(env: Environment, view: View) -> Any:
 def initial_params(key: Array, network: ActorCritic, observation: Any) -> Any:
     """Fresh weights for observations shaped like `observation`."""
     obs = jax.tree.map(lambda part: jnp.zeros((1, 1, 1, *part.shape), part.dtype), observation)
-    sight = Sight(own=obs, first=jnp.ones((1, 1, 1), bool), other=obs)
+    first = jnp.ones((1, 1, 1), bool)
+    sight = Sight(own=obs, first=first, other=obs, actions=jnp.zeros_like(first, int))
     return network.init(key, network.blank_memory((1, 1)), sight)["params"]

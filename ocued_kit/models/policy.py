@@ -9,15 +9,16 @@ import jax
 import numpy as np
 
 from ocued_kit import tensor_file
-from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, EnvSettings, View
+from ocued_kit.envs.contract import VIEWS, Environment, EnvSettings, View
+from ocued_kit.envs.wrappers import WRAPPERS, ViewWrapper, WrapperSettings
 from ocued_kit.errors import KitError, about
-from ocued_kit.models.network import ActorCritic
+from ocued_kit.models.network import NETWORKS, ActorCritic
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings
 
 POLICY_FILE, POPULATION_FILE = "policy.safetensors", "population.json"
-POLICY_FORMAT = 3
+POLICY_FORMAT = 4
 SHIPPED = {path.name: path for path in sorted(Path(__file__).parents[1].glob("shipped/*/"))}
 
 
@@ -27,9 +28,10 @@ class PolicyCard(Settings):
     env: EnvSettings
     view: str
     network: NetworkSettings
+    wrappers: WrapperSettings = WrapperSettings()  # Those of its view.
     steps: int = 0  # Environment steps learned from, in the run that made it.
     saw_test_levels: bool = False  # If so, its returns on the test levels show no generalisation.
-    view_hash: str | None = None  # Of the source of a user's own view.
+    view_hash: str | None = None  # Of the source of a user's own view, and its wrappers.
     compact: bool = False  # It has no critic, and its weights are stored as float16.
     held_out: bool = False  # It is kept for testing, and no run may train with it.
 
@@ -49,9 +51,10 @@ class Policy:
     @property
     def player(self) -> NetworkPlayer:
         """The policy in the form that fills a seat."""
-        actions = ENVIRONMENTS[self.card.env.name].actions
-        network = ActorCritic(self.card.network, actions, has_critic=not self.card.compact)
-        return NetworkPlayer(VIEWS[self.card.view](), network, self.params)
+        card, kind = self.card, NETWORKS[self.card.network.architecture]
+        view = card.wrappers.around(VIEWS[card.view](), ViewWrapper)
+        network = kind(card.network, self.env.actions, has_critic=not card.compact)
+        return NetworkPlayer(view, network, self.params)
 
     def compact(self) -> "Policy":
         """The actor alone, rounded to float16: enough to play, in half the space or less."""
@@ -98,13 +101,19 @@ def load_policy(source: str | Path) -> Policy:
 def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
     """The policy with this card and these flattened weights."""
     card = PolicyCard.checked(header)
-    if card.view_hash not in (None, VIEWS.source_hash(card.view)):
+    if card.view_hash not in (None, view_hash(card.view, card.wrappers)):
         raise KitError(
             f"The view {card.view!r} has been edited since this policy was trained with it. "
             "Restore its code, or train again."
         )
     wide = {name: array.astype(np.float32) for name, array in arrays.items()}
     return Policy(card, tensor_file.unflatten(wide, weight_shapes(card)))
+
+
+def view_hash(view: str, wrappers: WrapperSettings) -> str | None:
+    """Of what a user wrote of this view and of its wrappers, if they wrote any."""
+    own = [WRAPPERS.source_hash(name) for name, _ in wrappers.amounts(ViewWrapper)]
+    return " ".join(filter(None, [VIEWS.source_hash(view), *own])) or None
 
 
 def weight_shapes(card: PolicyCard) -> Any:

@@ -35,6 +35,7 @@ class Layers(Settings):
 class NetworkSettings(Layers):
     """The `network.*` settings."""
 
+    architecture: str = "actor-critic"  # A registered network, which reads the other keys.
     padding: Literal["same", "valid"] = "same"
     experts: int = Field(4, ge=1, le=256)
     slots: int = Field(32, ge=1, le=1024)

@@ -73,6 +73,8 @@ def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
     taken = np.minimum(episode.actions[:, seat], actions - 1).tolist()
     if not isinstance(who, Policy):
         return {"title": f"{title}: {who}", "taken": taken}
+    if who.player.is_joint:  # Its chances in one seat depend on what the other seat drew.
+        return {"title": f"{title}: a joint policy", "taken": taken}
     # Every episode is padded to one length, so that this compiles once.
     states = stack(episode.states + episode.states[-1:] * (episode.env.time_limit + 1 - steps))
     minds = jax.device_get(_minds(who.player, states, seat, actions))
