@@ -1,0 +1,1 @@
+"""Side studies. They use the kit, and nothing in it imports them. See docs/labs.md."""

@@ -1,0 +1,122 @@
+"""Teaching the judge. It learns from labels, by the kit's own update with another loss."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ocued_kit.envs.contract import Decision, Player, Sight
+from ocued_kit.envs.stacks import count_of, take
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.population import Member, Meta, Population
+from ocued_kit.labs.roles.network import IDRL, cooks, verdicts
+from ocued_kit.learning.advantages import advantages
+from ocued_kit.learning.partners import FrozenPopulation
+from ocued_kit.learning.ppo import Metrics, ppo_update
+from ocued_kit.learning.rollout import Experience, cross_play
+from ocued_kit.models.player import NetworkPlayer
+from ocued_kit.models.policy import Policy
+from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
+
+
+class Either(Player):
+    """One of two players with the same view, by a timetable. It plays one episode."""
+
+    players: Sequence[NetworkPlayer]
+    second: Any  # bool[time, env]: it is the second one's turn.
+
+    def blank_memory(self, shape: tuple[int, ...]) -> Any:
+        return jnp.int32(0), [player.blank_memory(shape) for player in self.players]
+
+    def act(self, key: Array, memory: Any, sight: Sight) -> tuple[Any, Decision]:
+        (time, minds), sight = memory, sight.replace(other=None)
+        turns = zip(self.players, jax.random.split(key), minds, strict=True)
+        minds, decisions = zip(
+            *[player.act(k, mind, sight) for player, k, mind in turns], strict=True
+        )
+        action = jnp.where(self.second[time, :, None], decisions[1].action, decisions[0].action)
+        return (time + 1, list(minds)), Decision(action, value=jnp.zeros(action.shape))
+
+
+def population(policies: Sequence[Policy]) -> Population:
+    """Policies to train beside."""
+    return Population({str(n): Member(policy, Meta()) for n, policy in enumerate(policies)})
+
+
+def line_up(helpers: Sequence[Policy], saboteurs: Sequence[Policy]) -> Population:
+    """The partners that `friend-or-foe` needs: helpers, and then as many saboteurs."""
+    if not len(helpers) == len(saboteurs) > 0:
+        raise KitError(
+            f"Give as many helpers as saboteurs, not {len(helpers)} and {len(saboteurs)}."
+        )
+    return population([*helpers, *saboteurs])
+
+
+def timetable(key: Array, steps: int, envs: int, changing: float) -> Array:
+    """bool[time, env]: a coin for each episode, which turns over once in a share of them."""
+    coin, changes, when = jax.random.uniform(key, (3, envs))
+    return (coin < 0.5) ^ ((changes < changing) & (jnp.arange(steps)[:, None] > when * steps))
+
+
+def judge_loss(
+    player: NetworkPlayer, batch: Experience, truth: Array, *_: Any
+) -> tuple[Array, Metrics]:
+    """Cross-entropy for the relation network, and squared error for the danger network."""
+    verdict = take(verdicts(player, batch.sight), jnp.s_[:, :, 0])
+    is_saboteur, is_wary, earned = jnp.unstack(truth, axis=-1)
+    relation = optax.sigmoid_binary_cross_entropy(verdict[0], 1 - is_saboteur).mean()
+    case = jax.nn.one_hot(2 * is_saboteur.astype(int) + is_wary.astype(int), 4)
+    danger = jnp.mean((jnp.sum(verdict[1].reshape(case.shape) * case, -1) - earned) ** 2)
+    right = jnp.mean((verdict[0] < 0) == is_saboteur)
+    return relation + danger, {"loss": relation + danger, "danger_loss": danger, "right": right}
+
+
+@CURRICULA.register("friend-or-foe")
+class FriendOrFoe(Runner):
+    """The chef trusts or not at random, so that the judge sees all four cases."""
+
+    def update(self, state: RunnerState) -> tuple[RunnerState, Metrics]:
+        key, level_key, who_key, role_key, stance_key, play_key, learn_key = jax.random.split(
+            state.key, 7
+        )
+        student, steps, levels = state.student, self.round_steps, self.new_levels(level_key)
+        is_saboteur = timetable(role_key, steps, self.envs, changing=0.5)
+        is_wary = timetable(stance_key, steps, self.envs, changing=0.25)
+        chef = Either(student.player.view, cooks(student.player), is_wary)
+        partner = self.two_faced(who_key, is_saboteur)
+        seats = cross_play(chef, partner, jnp.arange(self.envs) % 2, learns=True)
+        rollout = self.play(play_key, levels, seats)
+
+        reward = self.reward.scale * rollout.outcome.reward[..., None]
+        earned = advantages(
+            reward, 0 * reward, 0 * reward, rollout.outcome.done, self.ppo.discount, 1
+        )
+        truth = jnp.stack([is_saboteur, is_wary, earned[..., 0]], axis=-1)
+        seen = rollout.learner.replace(memory=None)
+        student, losses = ppo_update(
+            learn_key, student, seen, truth, self.ppo, self.progress(student), loss=judge_loss
+        )
+        return state.replace(key=key, student=student), self.report(rollout) | losses
+
+    def two_faced(self, key: Array, is_saboteur: Array) -> Either:
+        """A helper and a saboteur from the line-up, who share a seat."""
+        assert isinstance(self.partner, FrozenPopulation)
+        half = count_of(self.partner.members) // 2
+        picked = jax.random.randint(key, (2,), 0, half) + jnp.array([0, half])
+        return Either(
+            self.partner.view, [take(self.partner.members, n) for n in picked], is_saboteur
+        )
+
+    def check(self) -> None:
+        if not isinstance(self.player.network, IDRL) or not self.player.params:
+            raise KitError("friend-or-foe needs init=assemble(trusting, wary).")
+        if not isinstance(self.partner, FrozenPopulation) or count_of(self.partner.members) % 2:
+            raise KitError("friend-or-foe needs partner=line_up(helpers, saboteurs).")
+        if self.joint or self.rollout_steps > self.env.time_limit:
+            raise KitError(
+                "friend-or-foe plays one episode a round, with partners of its own choosing. "
+                "Keep rollout_steps within env.time_limit, and pairing.joint false."
+            )

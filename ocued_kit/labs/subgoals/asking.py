@@ -1,0 +1,126 @@
+"""Asking a language model for paths. Its reply is only ever read as `Graph.from_text` reads."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from ocued_kit.envs import kitchen
+from ocued_kit.errors import KitError
+from ocued_kit.evaluation.levels import one_level
+from ocued_kit.labs.subgoals.graph import Graph
+from ocued_kit.labs.subgoals.predicates import GOAL, PREDICATES
+
+MAX_TRIES, MAX_TOKENS = 10, 2000
+WORTH_RETRYING = (408, 409, 429)  # And any fault of the server's own.
+
+
+def prompt(level: Any, paths: int = 3) -> str:
+    """What the model is told about a level, which is given as to `evaluate`."""
+    level = one_level(kitchen.Kitchen(), level)
+    meanings = "\n".join(f"{name} means that {meaning}." for name, meaning in PREDICATES.items())
+    return f"""Two chefs make onion soup. They put three onions into a pot, wait for it to cook,
+fetch the soup with a plate, and serve it at the hatch. In this map of their kitchen, W is a
+counter, O an onion pile, B a plate pile, P a pot, X the hatch and A a chef.
+
+{level.to_text().rstrip()}
+
+{kitchen.analyse(level)}
+
+{meanings}
+
+Write {paths} different paths of sub-goals from an empty pot to a served soup, one on each line.
+Use only these names, spelled exactly so: {", ".join(PREDICATES)}.
+Use no name twice in a path, end each path with {GOAL}, and write nothing else.
+This path has the right form, but is too short: Holding(onion) -> {GOAL}"""
+
+
+def ask(
+    level: Any,
+    address: str,
+    model: str,
+    key: str | None = None,
+    *,
+    paths: int = 3,
+    tries: int = 3,
+    timeout: float = 60.0,
+) -> Graph:
+    """The graph of the paths that `model` suggests, at a server that speaks OpenAI's chat protocol.
+
+    `address` is the server's base URL, which usually ends in `/v1`. Only the `key` given here is
+    sent. A reply that cannot be used is sent back with the reason. There are `tries` requests at
+    most, and each gives up after `timeout` seconds of silence.
+    """
+    _check(address, model, key, tries, timeout)
+    try:
+        import openai
+    except ImportError:
+        raise KitError("Asking a model needs the extra ocued-kit[openai].") from None
+
+    question = [{"role": "user", "content": prompt(level, paths)}]
+    messages: Any = question
+    secret = (key or "").strip()
+    client = openai.OpenAI(
+        base_url=address.strip(),
+        api_key=secret or "none",  # With None, the client would send the key in the environment.
+        timeout=timeout,
+        max_retries=0,
+    )
+
+    def hidden(text: str) -> str:
+        return text.replace(secret, "[key]") if secret else text
+
+    with client:
+        for tried in range(1, tries + 1):  # noqa: B007
+            reply = ""
+            try:
+                answer = client.chat.completions.create(
+                    model=model, messages=messages, max_tokens=MAX_TOKENS
+                )
+                reply = hidden(_text_of(answer))
+                return Graph.from_text(reply)
+            except KitError as error:
+                problem = str(error)
+            except openai.APITimeoutError:
+                problem = f"The server did not answer within {timeout:g} seconds."
+            except openai.APIConnectionError:
+                problem = "The server could not be reached. Check the address."
+            except openai.APIStatusError as error:
+                body = hidden(error.response.text)[:200]
+                problem = f"The server answered {error.status_code}: {body!r}."
+                if error.status_code < 500 and error.status_code not in WORTH_RETRYING:
+                    break
+            except ValueError:
+                problem = "The server's answer is not valid JSON."
+            if reply:
+                complaint = f"That cannot be used. {problem} Write all the paths again."
+                said = {"role": "assistant", "content": reply}
+                messages = [*question, said, {"role": "user", "content": complaint}]
+    # Raised out here, so that it drags along none of the client's errors, which hold the request.
+    raise KitError(f"No usable paths after {tried} request(s). {problem}")
+
+
+def _check(address: Any, model: Any, key: Any, tries: int, timeout: float) -> None:
+    try:
+        parts = urlsplit(address.strip())
+        is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except (AttributeError, ValueError):
+        is_url = False
+    if not is_url:
+        raise KitError("Give the server's address, with http:// or https://. There is no default.")
+    if not (isinstance(model, str) and model.strip()):
+        raise KitError("Give the name of a model that the server has.")
+    if key and not (isinstance(key, str) and key.isascii() and key.strip().isprintable()):
+        raise KitError("The key must be one line of plain text. Copy it again.")
+    if not (1 <= tries <= MAX_TRIES and timeout > 0):
+        raise KitError(f"tries must be from 1 to {MAX_TRIES}, and timeout above 0.")
+
+
+def _text_of(answer: Any) -> str:
+    """The client does not check an answer's shape. A model may think aloud before it replies."""
+    try:
+        choice = answer.choices[0]
+        text = choice.message.content.rpartition("</think>")[2]
+    except (AttributeError, LookupError, TypeError):
+        raise KitError("The server's answer holds no text from a model.") from None
+    if choice.finish_reason == "length":
+        raise KitError(f"The reply was cut off at {MAX_TOKENS:,} tokens.")
+    return text
