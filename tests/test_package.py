@@ -8,7 +8,7 @@ from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
 LAYERS = ["envs", "models", "learning", "runners", "evaluation", "experiment", "plots"]
-LAYERS += ["adapters", "widgets", "benchmarks", "figures", "cli"]
+LAYERS += ["adapters", "widgets", "benchmarks", "figures", "cli", "labs"]
 
 
 def imports(path):
@@ -22,6 +22,11 @@ def test_imports_point_up_the_layers_only():
             assert not {f"ocued_kit.{later}" for later in LAYERS[rank + 1 :]} & {
                 ".".join(module.split(".")[:2]) for module in imports(path)
             }, path
+
+
+def test_nothing_outside_the_labs_names_them():
+    core = [path for path in PACKAGE.rglob("*.py") if "labs" not in path.relative_to(PACKAGE).parts]
+    assert core and not [path for path in core if re.search(r"\blabs\b", path.read_text())]
 
 
 def test_every_folder_of_code_is_listed_for_the_wheel():
@@ -41,3 +46,4 @@ def test_importing_the_kit_loads_no_plotting_widget_or_checkpoint_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "ocued_kit" in loaded
     assert not loaded & {"matplotlib", "seaborn", "PIL", "ipywidgets", "anywidget", "orbax"}
+    assert not loaded & {"ocued_kit.labs", "openai"}

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from itertools import pairwise
 
 import jax
@@ -14,18 +16,20 @@ import ocued_kit as ok
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.learning.rollout import look, prepare, self_play
 
-FORMAT_1, FORMAT_2, FORMAT_3 = (STORED / f"format-{number}" for number in (1, 2, 3))
+FORMATS = FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = [STORED / f"format-{n}" for n in range(1, 5)]
+LEVELS = {"maze": maze.load_level("SixteenRooms"), "toy": np.int32(1)}
 
 
 def outputs(policy):
     """Log-probabilities and values at one busy moment, which tie the view's layout down too."""
     state = act(begin(kitchen.load_level("cramped_room")), "<!>^!<!^!>v", "^>>!v")[0]
-    if policy.card.env.name == "maze":
-        state = policy.env.reset(KEY, maze.load_level("SixteenRooms"))
-    state = jax.tree.map(lambda leaf: leaf[None], state)
+    level = LEVELS.get(policy.card.env.name, state.level)
+    if policy.card.env.name != "kitchen":
+        state = policy.env.reset(KEY, level)
+    state, level = jax.tree.map(lambda leaf: leaf[None], (state, level))
     seats = self_play(policy.env, policy.player, 1, learns=True)
-    sight = look(seats[0], prepare(state.level, seats)[0], state, np.ones(1, bool))
-    sights = jax.tree.map(lambda leaf: leaf[None], sight)
+    sight = look(seats[0], prepare(level, seats)[0], state, np.ones(1, bool))
+    sights = jax.tree.map(lambda leaf: leaf[None], sight.replace(actions=seats[0].agents + 1))
     _, log_probs, value = policy.player.replay(
         policy.player.blank_memory(sight.first.shape), sights
     )
@@ -34,7 +38,7 @@ def outputs(policy):
 
 POLICIES = [
     (folder / name, expected)
-    for folder in (FORMAT_1, FORMAT_2, FORMAT_3)
+    for folder in FORMATS
     for name, expected in json.loads((folder / "outputs.json").read_text()).items()
 ]
 
@@ -42,6 +46,22 @@ POLICIES = [
 @pytest.mark.parametrize(("path", "expected"), POLICIES)
 def test_a_stored_policy_decides_as_it_did(path, expected):
     assert outputs(ok.load_policy(path)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_wrapped_run_with_a_teacher_and_an_episode_of_format_4_open_whole(tmp_path):
+    folder = shutil.copytree(FORMAT_4 / "run", tmp_path / "run")
+    longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
+    pd.testing.assert_frame_equal(longer.logs.head(2), ok.load_run(FORMAT_4 / "run").logs)
+    assert len(longer.logs) == 3 and longer.config.wrappers.reward_delay == 2
+    episode = ok.load_episode(FORMAT_4 / "episode.safetensors")
+    assert len(episode.states) == 21 and episode.players[0].card.wrappers.irrelevant_features == 3
+
+
+def test_a_labs_policy_opens_in_a_program_that_imports_no_lab():
+    code = "import sys, ocued_kit as ok; print([ok.load_policy(p).card.view for p in sys.argv[1:]])"
+    files = [FORMAT_4 / name for name in ("run", "mat.safetensors", "idrl.safetensors")]
+    shown = subprocess.check_output([sys.executable, "-c", code, *files], text=True)
+    assert shown == "['route-and-subgoal', 'route', 'route']\n"
 
 
 def test_a_population_a_run_and_an_episode_of_format_3_open_whole(tmp_path):

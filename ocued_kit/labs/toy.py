@@ -23,7 +23,8 @@ from ocued_kit.labs.hardness import delayed
 __all__ = ["SETTINGS", "Toy"]
 
 MAX_STATES, MAX_DELAY, MAX_SEQUENCES = 64, 1000, 100_000
-GLYPHS = np.random.default_rng(0).random((MAX_STATES, 5, 5, 1)) < 0.5
+# RandomState's numbers never change between releases of NumPy, and stored policies rest on them.
+GLYPHS = np.random.RandomState(0).random((MAX_STATES, 5, 5, 1)) < 0.5
 
 # Laid over the preset `quick`, these train on the toy in a second, once compiled.
 SETTINGS: dict[str, Any] = {
@@ -108,8 +109,8 @@ class Toy(Environment):
     @cached_property
     def tables(self) -> Tables:
         """Where actions lead, and what sequences earn. At least one sequence does."""
-        rng = np.random.default_rng(self.seed)
-        leads_to = rng.permuted(np.tile(np.arange(self.states), (self.states, 1)), axis=1)
+        rng = np.random.RandomState(self.seed)
+        leads_to = np.array([rng.permutation(self.states) for _ in range(self.states)])
         sequences = rng.permutation(list(permutations(range(self.safe), self.sequence_length)))
         rewards = np.zeros((self.states,) * self.sequence_length, np.float32)
         rewards[tuple(sequences[: max(int(self.reward_density * len(sequences)), 1)].T)] = 1

@@ -1,5 +1,6 @@
 """Asking a language model for paths. Its reply is only ever read as `Graph.from_text` reads."""
 
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -66,7 +67,9 @@ def ask(
     )
 
     def hidden(text: str) -> str:
-        return text.replace(secret, "[key]") if secret else text
+        # A stand-in such as "x" must not be struck out of every word.
+        pattern = re.escape(secret) if len(secret) >= 8 else rf"\b{re.escape(secret)}\b"
+        return re.sub(pattern, "(the key)", text) if secret else text
 
     with client:
         for tried in range(1, tries + 1):  # noqa: B007

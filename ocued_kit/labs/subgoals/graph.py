@@ -16,7 +16,8 @@ from ocued_kit.labs.subgoals.predicates import GOAL, PREDICATES, START
 MAX_PATHS = 100
 NAMES = {name.lower(): name for name in (START, *PREDICATES)}
 ARROW = re.compile(r"[-=\u2013\u2014]{0,3}>|[→⇒⟶]")
-LABEL = re.compile(r"^\W*(?:\d+[.)]|[^:>→]*:)?")  # A bullet, a number, or "Path 1:".
+BREAK = re.compile(r"[\r\n;]|\]\s*,\s*\[")  # Between paths, which may be lists in a list.
+BULLET = re.compile(r"^\W*(?:\d+[.)])?")
 CALL = re.compile(r"(?:holding|oncounter)\(")
 
 
@@ -43,12 +44,11 @@ class Graph:
     def from_text(cls, text: str) -> "Graph":
         """A path on each line, with arrows or commas. Titles and bullets are passed over."""
         paths = []
-        for line in re.split(r"[\r\n;\]]", plain(text)):
-            line = "" if line.lstrip().startswith("#") else LABEL.sub("", line)
-            names = [name for name in re.split("[,\t]", ARROW.sub(",", line)) if _squeezed(name)]
-            squeezed = [_squeezed(name) for name in names]
-            if ARROW.search(line) or any(name in NAMES or CALL.search(name) for name in squeezed):
-                paths.append(names)
+        for line in BREAK.split(plain(text)):
+            label, _, rest = line.partition(":")
+            path = BULLET.sub("", line if _is_path(label) or not rest else rest)
+            if _is_path(path) and not line.lstrip().startswith("#"):
+                paths.append(_names(path))
         if not paths:
             raise KitError(f"The text holds no path, such as: Holding(onion) -> PotFull -> {GOAL}")
         return cls(paths)
@@ -86,9 +86,20 @@ class Graph:
         return self.to_text()
 
 
+def _names(line: str) -> list[str]:
+    return [name for name in re.split("[,\t]", ARROW.sub(",", line)) if _squeezed(name)]
+
+
+def _is_path(line: str) -> bool:
+    """Whether it is meant as one, and is not a title or a label such as `Path 1`."""
+    names = [_squeezed(name) for name in _names(BULLET.sub("", line))]
+    has_predicate = any(NAMES.get(name) in PREDICATES or CALL.search(name) for name in names)
+    return has_predicate or bool(names and ARROW.search(line))
+
+
 def _squeezed(name: object) -> str:
     """Without case, spaces, quotes or the marks of Markdown."""
-    return re.sub(r"[\s\"'`*_.\[{}\u2018-\u201d]", "", str(name)).lower()
+    return re.sub(r"[\s\"'`*_.\[\]{}\u2018-\u201d]", "", str(name)).lower()
 
 
 def _checked(path: Sequence[str]) -> tuple[str, ...]:
