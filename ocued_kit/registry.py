@@ -25,7 +25,8 @@ class Registry(Generic[T]):
         def add(entry: T) -> T:
             if name in self._entries and _is_built_in(self._entries[name]):
                 raise KitError(f"The {self.kind} {name!r} is built in. Give yours another name.")
-            self._entries[name] = entry
+            if name not in self._entries or not _is_built_in(entry):
+                self._entries[name] = entry  # A module loaded late never displaces a user's own.
             return entry
 
         return add

@@ -125,7 +125,9 @@ def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
             "Make partners to train with by `ocued population`."
         )
     if "init" in policies:
-        trained_player(env, policies["init"])  # It may come from another environment.
+        known = trained_player(env, policies["init"]).network.actions  # Its env may be another.
+        if known != env.actions:
+            raise KitError(f"The policy to start from has {known} actions, not {env.actions}.")
 
     card = PolicyCard(
         env=config.env,

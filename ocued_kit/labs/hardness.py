@@ -1,4 +1,4 @@
-"""Ways to make any task harder, one at a time (after MDP Playground, Rajan et al., 2023).
+"""Ways to make any task harder, one at a time (after MDP Playground, Rajan et al., 2021).
 
 Each is a wrapper with one amount. The ranks give rewards the order that they have there: delayed,
 thinned out, blurred, scaled and shifted.

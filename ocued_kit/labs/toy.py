@@ -1,4 +1,4 @@
-"""A toy MDP whose best return is known exactly (after MDP Playground, Rajan et al., 2023).
+"""A toy MDP whose best return is known exactly (after MDP Playground, Rajan et al., 2021).
 
 From every state one action leads to each state. Some sequences of states earn 1, and some states
 end the episode.

@@ -18,10 +18,10 @@ from ocued_kit.envs.stacks import take
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import play_matches
 from ocued_kit.evaluation.matches import Match
+from ocued_kit.evaluation.partners import BASELINES, Who, resolve
 from ocued_kit.models.encoders import RELU_GAIN, dense
 from ocued_kit.models.network import NETWORKS, ActorCritic, Trunk
 from ocued_kit.models.player import NetworkPlayer
-from ocued_kit.models.policy import Policy
 
 __all__ = ["MultiAgentTransformer", "evaluate_apart"]
 
@@ -136,14 +136,15 @@ class Guesser(Player):
 
 
 def evaluate_apart(
-    policy: Policy, partner: Policy, levels: Any = None, episodes: int = 32, seed: int = 0
+    policy: Who, partner: Who, levels: Any = None, episodes: int = 32, seed: int = 0
 ) -> pd.DataFrame:
-    """Like `evaluate`, but a joint policy in either seat plays as a `Guesser`."""
+    """Like `evaluate` with one partner, but a joint policy in either seat plays as a `Guesser`."""
 
     def seated(player: Any) -> Player:
         return Guesser(BothViews(player.view), player) if player.is_joint else player
 
-    match = Match.arrange(policy, levels, partner, seed)
+    first, second = resolve(policy, BASELINES, "policy"), resolve(partner, BASELINES, "partner")
+    match = Match.arrange(first, levels, second, seed)
     match = replace(match, player=seated(match.player), partner=seated(match.partner))
     return play_matches([match], episodes, seed)[0][
         ["level", "seat", "episode", "return", "solved"]

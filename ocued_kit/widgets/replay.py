@@ -15,6 +15,7 @@ from jax import Array
 
 from ocued_kit.envs import maze
 from ocued_kit.envs.stacks import stack, take
+from ocued_kit.envs.wrappers import ViewWrapper
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import Episode, load_episode
 from ocued_kit.evaluation.watching import Recording
@@ -75,6 +76,8 @@ def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
         return {"title": f"{title}: {who}", "taken": taken}
     if who.player.is_joint:  # Its chances in one seat depend on what the other seat drew.
         return {"title": f"{title}: a joint policy", "taken": taken}
+    if isinstance(who.player.view, ViewWrapper):  # What it saw had luck in it, which is not kept.
+        return {"title": f"{title}: a policy on a wrapped view", "taken": taken}
     # Every episode is padded to one length, so that this compiles once.
     states = stack(episode.states + episode.states[-1:] * (episode.env.time_limit + 1 - steps))
     minds = jax.device_get(_minds(who.player, states, seat, actions))

@@ -8,6 +8,8 @@ import toy
 
 import ocued_kit as ok
 from ocued_kit.envs.contract import VIEWS
+from ocued_kit.labs.toy import Toy
+from ocued_kit.registry import Registry
 from ocued_kit.runners.runner import CURRICULA
 
 CELL = """
@@ -108,3 +110,10 @@ def test_a_broken_curriculum_is_reported_and_leaves_the_folder_free(tmp_path):
         toy.train(tmp_path, curriculum="slip")
     with pytest.raises(ok.KitError, match="needs a name"):
         ok.register_curriculum(NeverLearns)
+
+
+def test_a_lab_that_is_loaded_later_leaves_a_users_namesake_in_place():
+    names = Registry("environment")
+    names.register("toy")(toy.Cue)
+    names.register("toy")(Toy)
+    assert names["toy"] is toy.Cue

@@ -8,6 +8,7 @@ import pytest
 
 import ocued_kit as ok
 from ocued_kit.labs import subgoals
+from ocued_kit.labs.subgoals import asking
 
 KEY, GOOD = "sk-not-a-real-key", "Holding(onion) -> PotFull -> Delivered"
 SILENCE, HANG_UP = "silence", "hang up"
@@ -39,6 +40,7 @@ def server(monkeypatch):
         def log_message(self, *_):
             pass
 
+    monkeypatch.setattr(asking, "PAUSE", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     mock = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     mock.requests, mock.address = [], f"http://127.0.0.1:{mock.server_port}/v1"
@@ -96,7 +98,9 @@ def test_a_failure_is_named_after_a_few_tries_and_never_shows_the_key(
 
 def test_neither_an_address_nor_a_key_is_taken_from_the_environment(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.address)
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    for name in ("API_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}\nX-Api-Key: {KEY}")
     for address in (None, "", server.address.removeprefix("http://")):
         with pytest.raises(ok.KitError, match="no default"):
             subgoals.ask("forced_coord", address, "tiny")
@@ -104,4 +108,6 @@ def test_neither_an_address_nor_a_key_is_taken_from_the_environment(server, monk
         ask(server, says(GOOD), key=f"{KEY}\nmore")
     assert not server.requests
     ask(server, says(GOOD), key=None)
-    assert KEY not in str(server.requests[0][1])
+    ask(server, says(f"1. {GOOD}"), key="1")
+    assert [headers["Authorization"] for _, headers, _ in server.requests] == [None, "Bearer 1"]
+    assert all(KEY not in str(headers) for _, headers, _ in server.requests)

@@ -102,7 +102,7 @@ def test_what_cannot_work_is_refused(chef):
         (lambda: train(init=HUNTS, partner=roles.line_up([HUNTS], [SHIRKS])), "init=assemble"),
         (lambda: train(init=chef, partner=HUNTS), "partner=line_up"),
         (lambda: roles.line_up([HUNTS], []), "as many"),
-        (lambda: roles.assemble(HUNTS, ok.load_policy("chef")), "same view"),
+        (lambda: roles.assemble(HUNTS, "chef"), "same view"),
         (lambda: roles.meet(HUNTS, HUNTS, SHIRKS, LEVELS, role="helper"), "no judge"),
         (lambda: roles.meet(chef, HUNTS, SHIRKS, LEVELS, role="foe"), "Unknown role"),
     ]:

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import jax
@@ -35,6 +36,11 @@ def test_paths_merge_into_one_graph_whose_edges_point_forwards():
         "Here they are:\n```text\n1. " + CLEAN.replace("\n", ".\n2) ") + "\n```\nGood luck!",
         "- **Path 1:** Start > " + CLEAN.replace("\n", "\n* Path 2: `").replace("(", " ("),
         str(PATHS),
+        "```json\n" + json.dumps(PATHS, indent=2) + "\n```",
+        json.dumps(CLEAN.splitlines()),
+        "Paths from Start -> Delivered:\n### Path 1: " + CLEAN.replace("\n", " # quick\n#2 "),
+        "# too slow; OnCounter(soup) -> Delivered\nPath 1 - " + CLEAN.replace("\n", "; b) "),
+        "path,first,second,third\n1," + CLEAN.replace(" -> ", ",").replace("\n", "\r2,"),
         "[Holding(onion)] -> [PotFull] -> [Delivered]\n[Holding(plate)] -> PotFull -> Delivered",
         '{"paths": ' + str(PATHS).replace("'", '"') + "}",
         CLEAN.replace(" -> ", ",").replace("\n", ",,\n,,,\n"),
@@ -58,11 +64,14 @@ def test_a_file_as_people_and_models_write_it_gives_the_same_graph(text, tmp_pat
         ("PotFull\nDelivered", "Path 1: It must end in Delivered"),
         ("[Chop] -> Delivered", "Unknown predicate"),
         (CLEAN + "\nPotFull, Delivered: the short way", "Path 3: Unknown predicate"),
+        (CLEAN + "\nChop(onion), Boil, Serve", "Path 3: Unknown predicate"),
+        (CLEAN + "\nPotFul, Deliverd", "Did you mean 'PotFull'"),
+        (PATHS, "Text is needed"),
         ("I cannot help with that.", "holds no path"),
         ("Delivered\n" * 101, "1 to 100 paths"),
         ("-" * 100_001, "limit"),
     ],
-    ids=lambda value: value[-20:],
+    ids=lambda value: str(value)[-20:],
 )
 def test_bad_paths_are_refused_by_name(text, message):
     with pytest.raises(ok.KitError, match=message):
@@ -98,7 +107,9 @@ def test_predicates_turn_true_in_a_soup_and_an_errand_pays_once_for_each_in_orde
 def taught_by(paths, skill, rounds=60):
     """The teacher's records, for a pupil who wins an edge after `skill[edge]` episodes on it."""
     settings = {"env.name": "subgoal-kitchen", "env.paths": paths, "curriculum": "lgts"}
-    teacher = make_plan("quick", settings).runner(1)
+    with pytest.raises(ok.KitError, match="must see its sub-goal"):
+        make_plan("quick", settings)
+    teacher = make_plan("quick", settings | {"view": "route-and-subgoal"}).runner(1)
     names = [" -> ".join(edge) for edge in teacher.env.graph.edges]
     needs = jnp.array([skill.get(name, 20) for name in names])
 

@@ -8,9 +8,10 @@ import toy as cue
 from helpers import KEY
 
 import ocued_kit as ok
-from ocued_kit.labs.transformer import evaluate_apart
+from ocued_kit.envs.contract import Decision, Player
+from ocued_kit.labs.transformer import BothViews, Guesser, evaluate_apart
 from ocued_kit.learning.ppo import PPOSettings, ppo_loss
-from ocued_kit.learning.rollout import play, self_play
+from ocued_kit.learning.rollout import cross_play, play, self_play
 from ocued_kit.models.player import chosen
 
 
@@ -80,6 +81,17 @@ def test_copies_that_must_guess_each_others_draw_do_worse(mat):
     assert evaluate_apart(mat, mat, [np.int32(0)], episodes=64)["return"].mean() < 0.7
 
 
+class Seated(Player):
+    def act(self, key, memory, sight):
+        return memory, Decision(jnp.broadcast_to(jnp.arange(2), sight.first.shape))
+
+
+def test_a_guesser_does_its_own_seats_part():
+    guesser = Guesser(BothViews(Seatless()), Seated(Seatless()))
+    played = play(Doors(), KEY, jnp.zeros(2, int), cross_play(guesser, guesser, jnp.arange(2)))
+    assert (played.actions == np.arange(2)).all()
+
+
 def test_it_is_refused_a_partner_and_settings_that_it_cannot_honour(mat, tmp_path):
     for first, second in [(mat, "random"), ("stay", mat)]:
         with pytest.raises(ok.KitError, match="joint policy cannot play with a partner"):
@@ -89,4 +101,6 @@ def test_it_is_refused_a_partner_and_settings_that_it_cannot_honour(mat, tmp_pat
             cue.train(tmp_path / "run", MAT, partner=partner)
     with pytest.raises(ok.KitError, match="shared_trunk=true"):
         cue.train(tmp_path / "run", MAT | {"network.shared_trunk": False})
+    with pytest.raises(ok.KitError, match="no such policy"):
+        evaluate_apart(mat, "no/such/run")
     assert not list(tmp_path.iterdir())

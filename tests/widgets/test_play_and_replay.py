@@ -1,6 +1,7 @@
 import base64
 import json
 import zlib
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -103,3 +104,10 @@ def test_a_view_of_your_own_is_shown_array_by_array():
 def test_what_is_not_an_episode_is_refused(wrong):
     with pytest.raises(ok.KitError, match="episode"):
         Replay(wrong)
+
+
+def test_a_joint_policy_or_a_wrapped_view_is_replayed_without_chances_that_would_mislead():
+    episode = ok.load_episode(STORED / "format-4/episode.safetensors")
+    players = episode.players[0], ok.load_policy(STORED / "format-4/mat.safetensors")
+    (shown,) = Replay(replace(episode, players=players))._data["episodes"]
+    assert [list(seat) for seat in shown["seats"]] == [["title", "taken"]] * 2

@@ -13,11 +13,11 @@ from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.crossplay import in_batches
 from ocued_kit.evaluation.matches import Match
-from ocued_kit.labs.roles.network import IDRL, cooks, verdicts
+from ocued_kit.evaluation.partners import Who
+from ocued_kit.labs.roles.network import IDRL, as_policy, cooks, verdicts
 from ocued_kit.labs.roles.training import Either
-from ocued_kit.learning.rollout import cross_play, play
+from ocued_kit.learning.rollout import cross_play, play, refuse_joint
 from ocued_kit.models.player import NetworkPlayer
-from ocued_kit.models.policy import Policy
 
 ROLES = ("helper", "saboteur")
 CHEFS = ("judging", "always trusting", "never trusting", "knowing")
@@ -25,9 +25,9 @@ MAX_GAMES = 10_000
 
 
 def meet(
-    policy: Policy,
-    helper: Policy,
-    saboteur: Policy,
+    policy: Who,
+    helper: Who,
+    saboteur: Who,
     levels: Any = None,
     *,
     role: str,
@@ -46,6 +46,8 @@ def meet(
     for kind, name, known in (("role", role, ROLES), ("chef", chef, CHEFS)):
         if name not in known:
             raise unknown(kind, name, known)
+    policy, helper, saboteur = as_policy(policy), as_policy(helper), as_policy(saboteur)
+    refuse_joint(helper.player, saboteur.player)
     if not isinstance(policy.player.network, IDRL):
         raise KitError("The policy has no judge. Make it with assemble, and friend-or-foe.")
     if helper.player.view != saboteur.player.view:

@@ -1,6 +1,6 @@
 """One policy made of four networks: two that cook, and two that choose between them."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import flax.linen as nn
 import jax
@@ -9,6 +9,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import Sight
 from ocued_kit.errors import KitError
+from ocued_kit.evaluation.partners import Who, resolve
 from ocued_kit.models.encoders import dense
 from ocued_kit.models.network import NETWORKS, ActorCritic, Trunk
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
@@ -78,8 +79,14 @@ class IDRL(ActorCritic):
         return memory, jnp.where(trusts, logits["trusting"], logits["wary"]), value[..., None]
 
 
-def assemble(trusting: Policy, wary: Policy, seed: int = 0) -> Policy:
+def as_policy(who: Who) -> Policy:
+    """The policy that `who` is, or names."""
+    return cast(Policy, resolve(who, (), "policy"))
+
+
+def assemble(trusting: Who, wary: Who, seed: int = 0) -> Policy:
     """The two cooks, with a judge who has yet to learn anything."""
+    trusting, wary = as_policy(trusting), as_policy(wary)
     alike = {"view", "wrappers", "network"}
     if trusting.card.model_dump(include=alike) != wary.card.model_dump(include=alike):
         raise KitError("The trusting and the wary policy need the same view and network.")

@@ -11,14 +11,14 @@ from jax import Array
 from ocued_kit.envs.contract import Decision, Player, Sight
 from ocued_kit.envs.stacks import count_of, take
 from ocued_kit.errors import KitError
+from ocued_kit.evaluation.partners import Who
 from ocued_kit.evaluation.population import Member, Meta, Population
-from ocued_kit.labs.roles.network import IDRL, cooks, verdicts
+from ocued_kit.labs.roles.network import IDRL, as_policy, cooks, verdicts
 from ocued_kit.learning.advantages import advantages
 from ocued_kit.learning.partners import FrozenPopulation
 from ocued_kit.learning.ppo import Metrics, ppo_update
 from ocued_kit.learning.rollout import Experience, cross_play
 from ocued_kit.models.player import NetworkPlayer
-from ocued_kit.models.policy import Policy
 from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
 
 
@@ -41,12 +41,14 @@ class Either(Player):
         return (time + 1, list(minds)), Decision(action, value=jnp.zeros(action.shape))
 
 
-def population(policies: Sequence[Policy]) -> Population:
+def population(policies: Sequence[Who]) -> Population:
     """Policies to train beside."""
-    return Population({str(n): Member(policy, Meta()) for n, policy in enumerate(policies)})
+    return Population(
+        {str(n): Member(as_policy(policy), Meta()) for n, policy in enumerate(policies)}
+    )
 
 
-def line_up(helpers: Sequence[Policy], saboteurs: Sequence[Policy]) -> Population:
+def line_up(helpers: Sequence[Who], saboteurs: Sequence[Who]) -> Population:
     """The partners that `friend-or-foe` needs: helpers, and then as many saboteurs."""
     if not len(helpers) == len(saboteurs) > 0:
         raise KitError(
@@ -90,7 +92,7 @@ class FriendOrFoe(Runner):
         seats = cross_play(chef, partner, jnp.arange(self.envs) % 2, learns=True)
         rollout = self.play(play_key, levels, seats)
 
-        reward = self.reward.scale * rollout.outcome.reward[..., None]
+        reward = self.reward.scale * rollout.outcome.lesson[..., None]
         earned = advantages(
             reward, 0 * reward, 0 * reward, rollout.outcome.done, self.ppo.discount, 1
         )

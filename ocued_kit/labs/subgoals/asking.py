@@ -1,6 +1,6 @@
 """Asking a language model for paths. Its reply is only ever read as `Graph.from_text` reads."""
 
-import re
+import time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,6 +11,8 @@ from ocued_kit.labs.subgoals.graph import Graph
 from ocued_kit.labs.subgoals.predicates import GOAL, PREDICATES
 
 MAX_TRIES, MAX_TOKENS = 10, 2000
+MAX_TIMEOUT, PAUSE = 3600, 2  # Seconds. The pause is for a server that says it is busy.
+SHORTEST_SECRET = 8  # A shorter key, such as "x", is a stand-in that ordinary text may hold.
 WORTH_RETRYING = (408, 409, 429)  # And any fault of the server's own.
 
 
@@ -59,20 +61,22 @@ def ask(
     question = [{"role": "user", "content": prompt(level, paths)}]
     messages: Any = question
     secret = (key or "").strip()
-    client = openai.OpenAI(
-        base_url=address.strip(),
-        api_key=secret or "none",  # With None, the client would send the key in the environment.
-        timeout=timeout,
-        max_retries=0,
-    )
+
+    def own_headers(request: Any) -> None:
+        """The client adds any that it finds in the environment, which are for another server."""
+        for name in set(request.headers) - {"host", "accept", "content-type", "content-length"}:
+            del request.headers[name]
+        request.headers.update({"authorization": f"Bearer {secret}"} if secret else {})
 
     def hidden(text: str) -> str:
-        # A stand-in such as "x" must not be struck out of every word.
-        pattern = re.escape(secret) if len(secret) >= 8 else rf"\b{re.escape(secret)}\b"
-        return re.sub(pattern, "(the key)", text) if secret else text
+        return text.replace(secret, "(the key)") if len(secret) >= SHORTEST_SECRET else text
 
+    http = openai.DefaultHttpxClient(event_hooks={"request": [own_headers]}, follow_redirects=False)
+    client = openai.OpenAI(
+        base_url=address.strip(), api_key="unused", timeout=timeout, max_retries=0, http_client=http
+    )
     with client:
-        for tried in range(1, tries + 1):  # noqa: B007
+        for tried in range(1, tries + 1):
             reply = ""
             try:
                 answer = client.chat.completions.create(
@@ -91,6 +95,7 @@ def ask(
                 problem = f"The server answered {error.status_code}: {body!r}."
                 if error.status_code < 500 and error.status_code not in WORTH_RETRYING:
                     break
+                time.sleep(PAUSE * tried * (tried < tries))
             except ValueError:
                 problem = "The server's answer is not valid JSON."
             if reply:
@@ -107,14 +112,16 @@ def _check(address: Any, model: Any, key: Any, tries: int, timeout: float) -> No
         is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except (AttributeError, ValueError):
         is_url = False
-    if not is_url:
+    if not (is_url and address.strip().isprintable()):
         raise KitError("Give the server's address, with http:// or https://. There is no default.")
     if not (isinstance(model, str) and model.strip()):
         raise KitError("Give the name of a model that the server has.")
     if key and not (isinstance(key, str) and key.isascii() and key.strip().isprintable()):
         raise KitError("The key must be one line of plain text. Copy it again.")
-    if not (1 <= tries <= MAX_TRIES and timeout > 0):
-        raise KitError(f"tries must be from 1 to {MAX_TRIES}, and timeout above 0.")
+    if not (isinstance(tries, int) and 1 <= tries <= MAX_TRIES):
+        raise KitError(f"tries must be a whole number from 1 to {MAX_TRIES}.")
+    if not (isinstance(timeout, int | float) and 0 < timeout <= MAX_TIMEOUT):
+        raise KitError(f"timeout must be above 0, and {MAX_TIMEOUT:,} seconds at most.")
 
 
 def _text_of(answer: Any) -> str:

@@ -1,6 +1,5 @@
-"""Paths of sub-goals, read from a list or from text, checked, and merged into one graph."""
+"""Paths of sub-goals, checked and merged into one graph."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,17 +7,14 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from pathlib import Path
 
-from ocued_kit.envs.level_value import MAX_TEXT, plain
+from ocued_kit.envs.level_value import MAX_TEXT
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.files import read_text
 from ocued_kit.labs.subgoals.predicates import GOAL, PREDICATES, START
+from ocued_kit.labs.subgoals.reading import paths_in, squeezed
 
 MAX_PATHS = 100
 NAMES = {name.lower(): name for name in (START, *PREDICATES)}
-ARROW = re.compile(r"[-=\u2013\u2014]{0,3}>|[→⇒⟶]")
-BREAK = re.compile(r"[\r\n;]|\]\s*,\s*\[")  # Between paths, which may be lists in a list.
-BULLET = re.compile(r"^\W*(?:\d+[.)])?")
-CALL = re.compile(r"(?:holding|oncounter)\(")
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,9 @@ class Graph:
 
     def __post_init__(self) -> None:
         paths = self.paths
-        if isinstance(paths, str) or not all(isinstance(path, list | tuple) for path in paths):
+        if not isinstance(paths, list | tuple) or not all(
+            isinstance(p, list | tuple) for p in paths
+        ):
             raise KitError("Give a list of lists of predicates, or use Graph.from_text.")
         if not 1 <= len(paths) <= MAX_PATHS:
             raise KitError(f"From 1 to {MAX_PATHS} paths are needed, not {len(paths)}.")
@@ -43,13 +41,11 @@ class Graph:
     @classmethod
     def from_text(cls, text: str) -> "Graph":
         """A path on each line, with arrows or commas. Titles and bullets are passed over."""
-        paths = []
-        for line in BREAK.split(plain(text)):
-            label, _, rest = line.partition(":")
-            path = BULLET.sub("", line if _is_path(label) or not rest else rest)
-            if _is_path(path) and not line.lstrip().startswith("#"):
-                paths.append(_names(path))
-        if not paths:
+        if not isinstance(text, str):
+            raise KitError(
+                f"Text is needed, not a {type(text).__name__}. For lists, use Graph(paths)."
+            )
+        if not (paths := paths_in(text)):
             raise KitError(f"The text holds no path, such as: Holding(onion) -> PotFull -> {GOAL}")
         return cls(paths)
 
@@ -86,27 +82,11 @@ class Graph:
         return self.to_text()
 
 
-def _names(line: str) -> list[str]:
-    return [name for name in re.split("[,\t]", ARROW.sub(",", line)) if _squeezed(name)]
-
-
-def _is_path(line: str) -> bool:
-    """Whether it is meant as one, and is not a title or a label such as `Path 1`."""
-    names = [_squeezed(name) for name in _names(BULLET.sub("", line))]
-    has_predicate = any(NAMES.get(name) in PREDICATES or CALL.search(name) for name in names)
-    return has_predicate or bool(names and ARROW.search(line))
-
-
-def _squeezed(name: object) -> str:
-    """Without case, spaces, quotes or the marks of Markdown."""
-    return re.sub(r"[\s\"'`*_.\[\]{}\u2018-\u201d]", "", str(name)).lower()
-
-
 def _checked(path: Sequence[str]) -> tuple[str, ...]:
     for name in path:
-        if _squeezed(name) not in NAMES:
+        if squeezed(name) not in NAMES:
             raise unknown("predicate", str(name).strip()[:60], PREDICATES)
-    names = tuple(NAMES[_squeezed(name)] for name in path)
+    names = tuple(NAMES[squeezed(name)] for name in path)
     if names[-1:] != (GOAL,):
         raise KitError(f"It must end in {GOAL}. Write each path whole, on one line.")
     return names[1:] if names[0] == START else names

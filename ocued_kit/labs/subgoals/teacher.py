@@ -102,6 +102,8 @@ class Teacher(Runner):
     def check(self) -> None:
         if not isinstance(self.env.for_evaluation(), SubgoalKitchen) or self.joint:
             raise KitError("lgts needs env.name=subgoal-kitchen, and pairing.joint=false.")
+        if self.player.view.env_name == "kitchen":
+            raise KitError("The student must see its sub-goal. Set view=route-and-subgoal.")
 
     @cached_property
     def _ends(self) -> np.ndarray:
