@@ -27,7 +27,7 @@ lint: $(VENV)/dev.installed
 
 # Run the notebooks on their full budget and save their outputs.
 notebooks: $(VENV)/dev.installed
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python scripts/run_notebooks.py notebooks/*.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python scripts/run_notebooks.py notebooks/*.ipynb notebooks/labs/*.ipynb
 
 # A hand-out copy of the notebooks, which installs the kit from SOURCE and has no solutions.
 course: export COURSE_SOURCE := $(value SOURCE)

@@ -17,7 +17,8 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 ROOT = Path(__file__).parents[1]
-NOTEBOOKS = sorted((ROOT / "notebooks").glob("[0-9]*.ipynb"))
+COURSE = ROOT / "notebooks"
+NOTEBOOKS = [*sorted(COURSE.glob("[0-9]*.ipynb")), *sorted(COURSE.glob("labs/[0-9]*.ipynb"))]
 SOURCE = re.compile(r'^SOURCE = "[^"]*"', re.MULTILINE)
 CODE_LINK = re.compile(r"\[([^\]]+)\]\(\.\./(?:ocued_kit|tests)/[^)]*\)")
 ADDED = "added"  # Tags the cells that only the solved copy has.
@@ -67,17 +68,18 @@ def write_hand_out(out: Path, source: str) -> None:
         page.write_text(CODE_LINK.sub(r"\1", page.read_text("utf-8")), "utf-8")
     shutil.copy(ROOT / "LICENSE", out)
     shutil.copytree(ROOT / "figures", out / "figures", ignore=shutil.ignore_patterns("*.py", "__*"))
-    folder.mkdir()
-    shutil.copy(ROOT / "notebooks/README.md", folder)
+    (folder / "labs").mkdir(parents=True)
+    shutil.copy(COURSE / "README.md", folder)
     here = Path(source).expanduser()
     if source.endswith(".whl") and here.is_file():
+        shutil.copy(here, folder / "labs")  # A notebook looks for it in its own folder.
         source = Path(shutil.copy(here, folder)).name
     elif (here / "ocued_kit").is_dir():
         source = str(here.resolve())
     elif "://" not in source:
         print(f"Warning: {source} is no wheel or clone here. Students need it to be one.")
     for path in NOTEBOOKS:
-        nbformat.write(hand_out(nbformat.read(path, 4), source), folder / path.name)
+        nbformat.write(hand_out(nbformat.read(path, 4), source), folder / path.relative_to(COURSE))
     print(f"{folder} holds {len(NOTEBOOKS)} notebooks that install the kit from {source}")
 
 

@@ -12,14 +12,17 @@ import nbformat
 import pytest
 from helpers import ROOT
 
-BOOKS = {path.name: nbformat.read(path, 4) for path in course.NOTEBOOKS}
+BOOKS = {
+    path.relative_to(course.COURSE).as_posix(): nbformat.read(path, 4) for path in course.NOTEBOOKS
+}
 FIRST = BOOKS["01_the_kitchen.ipynb"].cells[0].source
 each_notebook = pytest.mark.parametrize("book", BOOKS.values(), ids=BOOKS)
 
 
 @each_notebook
 def test_it_starts_with_the_same_cell_and_shows_its_results_unrun(book):
-    assert book.cells[0].source == FIRST
+    is_lab = book.cells[1].source.startswith("# Lab")
+    assert book.cells[0].source == FIRST.replace('".."', '"../.."' if is_lab else '".."')
     outputs = [output for cell in book.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert not any(out.output_type == "error" or out.get("name") == "stderr" for out in outputs)
@@ -38,7 +41,9 @@ def test_every_exercise_has_a_check_and_a_folded_solution_that_calls_it(book):
 
 
 def test_the_index_lists_every_notebook():
-    assert re.findall(r"\((\w+\.ipynb)\)", (ROOT / "notebooks/README.md").read_text()) == [*BOOKS]
+    assert re.findall(r"\(([\w/]+\.ipynb)\)", (ROOT / "notebooks/README.md").read_text()) == [
+        *BOOKS
+    ]
 
 
 @pytest.fixture
@@ -113,7 +118,7 @@ def test_a_hand_out_takes_its_wheel_along_and_overwrites_nothing(tmp_path):
     (tmp_path / "kit.whl").write_text("wheel")
     course.write_hand_out(tmp_path / "out", str(tmp_path / "kit.whl"))
     folder = tmp_path / "out/notebooks"
-    assert (folder / "kit.whl").read_text() == "wheel"
+    assert (folder / "kit.whl").read_text() == (folder / "labs/kit.whl").read_text() == "wheel"
     assert 'SOURCE = "kit.whl"' in nbformat.read(folder / next(iter(BOOKS)), 4).cells[0].source
     with pytest.raises(SystemExit, match="not empty"):
         course.write_hand_out(tmp_path / "out", "git+file:///kit")

@@ -43,7 +43,7 @@ def test_the_chef_rivals_the_specialists_beside_their_strangers():
     assert table.loc[("chef", "held-out", "mean"), "of_specialist"] >= 0.8
 
 
-def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can():
+def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can(optimised):
     played = ok.cross_play(["chef", "scripted"], "test", ["stay", "random"], episodes=12)
     means = played.pivot_table("return", ["partner", "level", "seat"], "policy")
     possible = means[means["scripted"] > 40]

@@ -68,6 +68,7 @@ TESTED_ELSEWHERE |= {
     "keep_checkpoints",
     "snapshot_every",
     "archive_every",
+    "network.architecture",
     *LAYERS,
 }
 TESTED_ELSEWHERE |= {key for key in Config.dotted_keys() if key.startswith(CURRICULUM_GROUPS)}

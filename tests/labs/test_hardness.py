@@ -186,7 +186,7 @@ def test_a_picture_is_moved_whole_and_the_rest_is_left(amounts, expected):
 
 
 def test_the_peer_flips_a_picture_as_often_and_the_same_ways():
-    config = {"image_representations": True, "image_transforms": "flip", "action_space_size": 2}
+    config = {"image_representations": True, "image_transforms": "flip", "action_space_size": 8}
     space = RLToyEnv(state_space_type="discrete", seed=0, **config).observation_space
     pictures = [space.get_image_representation(0).tobytes() for _ in range(1000)]
     shares = sorted(np.unique(pictures, return_counts=True)[1] / 1000)

@@ -49,7 +49,7 @@ def test_the_loss_matches_a_hand_worked_one():
         jnp.array([0, 1]), jnp.log(jnp.array([0.25, 0.8])), jnp.zeros(2), jnp.zeros((2, 1))
     )
     loss, _ = ppo_loss(
-        Fixed(), Experience(None, old, None), jnp.array([2.0, -2]), PPOSettings(), 0.1
+        Fixed(), Experience(Sight(None, None), old, None), jnp.array([2.0, -2]), PPOSettings(), 0.1
     )
     policy, value = -(1.2 - 0.8) / 2, 0.5 * (1.8**2 + 2**2) / 2
     assert loss == pytest.approx(policy + 0.5 * value - 0.1 * np.log(2), rel=1e-5)
