@@ -28,9 +28,9 @@ from ocued_kit.evaluation.statistics import worst_tenth
 from ocued_kit.experiment import presets, reports
 from ocued_kit.experiment.given import Layer, arguments, given
 from ocued_kit.experiment.populating import folder_for_each
-from ocued_kit.files import read_stream, write_atomically, write_csv
 from ocued_kit.importing import import_files
 from ocued_kit.runners.runner import CURRICULA
+from ocued_kit.storage.files import read_stream, write_atomically, write_csv
 from ocued_kit.study.command import play
 
 app = typer.Typer(

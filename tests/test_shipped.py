@@ -9,8 +9,8 @@ from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.named import is_test_kitchen
 from ocued_kit.envs.stacks import stack
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.files import read_json
 from ocued_kit.models.policy import SHIPPED, SHIPPED_GAMES
+from ocued_kit.storage.files import read_json
 
 RUNS = sorted(set(SHIPPED) - {"held-out", "human-clone", "human-proxy"})
 

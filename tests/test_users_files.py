@@ -16,7 +16,7 @@ from ocued_kit import figures, plots
 from ocued_kit.envs import kitchen
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.figures import saving, tables
-from ocued_kit.files import read_json, write_csv
+from ocued_kit.storage.files import read_json, write_csv
 
 HEADER = "runs,seed,steps_learned,train_return,test_return\n"
 CURVES = HEADER + "DR,0,80,0.5,\nDR,0,160,1.25,2.0\n"

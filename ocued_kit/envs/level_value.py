@@ -18,7 +18,7 @@ import numpy as np
 
 from ocued_kit.arguments import as_path
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.files import read_text
+from ocued_kit.storage.files import read_text
 
 T = TypeVar("T")
 MAX_TEXT = 100_000

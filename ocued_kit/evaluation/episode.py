@@ -7,13 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from ocued_kit import tensor_file
 from ocued_kit.arguments import as_path
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.settings import EnvSettings
 from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.errors import KitError, about
 from ocued_kit.models.policy import Policy, stored_policy
+from ocued_kit.storage import tensor_file
 
 EPISODE_FORMAT = 5  # It holds policies' cards, so it rises when their format does.
 PERSON = "person"  # Among an episode's players.

@@ -13,10 +13,10 @@ from pydantic import ConfigDict, StringConstraints
 
 from ocued_kit.arguments import as_path, whole
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.files import read_json, without_twins, write_json
 from ocued_kit.models.policy import POLICY_FILE, POPULATION_FILE, Policy, load_policy, locate
 from ocued_kit.settings import Settings
-from ocued_kit.tensor_file import check_format
+from ocued_kit.storage.files import read_json, without_twins, write_json
+from ocued_kit.storage.tensor_file import check_format
 
 POPULATION_FORMAT = 1
 HELD_OUT = "held-out"

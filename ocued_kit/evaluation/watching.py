@@ -20,8 +20,8 @@ from ocued_kit.evaluation.levels import lasting
 from ocued_kit.evaluation.matches import MAX_SEED, Match, matches
 from ocued_kit.evaluation.partners import Seeds, as_recorded, resolve_partner, seeds_of
 from ocued_kit.evaluation.population import Population
-from ocued_kit.files import write_atomically
 from ocued_kit.learning.rollout import Rollout
+from ocued_kit.storage.files import write_atomically
 
 MAX_LEVELS = 12
 TILE = 36

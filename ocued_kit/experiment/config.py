@@ -10,7 +10,6 @@ from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS
 from ocued_kit.envs.settings import EnvSettings, WrapperSettings
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.matches import MAX_SEED
-from ocued_kit.files import read_json
 from ocued_kit.learning.partners import PairingSettings
 from ocued_kit.learning.ppo import PPOSettings, RewardSettings
 from ocued_kit.models.network import NETWORKS
@@ -20,7 +19,8 @@ from ocued_kit.registry import Registry
 from ocued_kit.runners import SCORES
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.settings import Settings, declared_by, groups_for
-from ocued_kit.tensor_file import check_format
+from ocued_kit.storage.files import read_json
+from ocued_kit.storage.tensor_file import check_format
 
 RUN_FORMAT = 6
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.

@@ -11,7 +11,6 @@ from typing import Any
 import filelock
 import pandas as pd
 
-from ocued_kit import tensor_file
 from ocued_kit.aliases.learning import upgraded_checkpoint
 from ocued_kit.envs.contract import Size
 from ocued_kit.errors import KitError
@@ -19,7 +18,6 @@ from ocued_kit.experiment.config import Config, RunRecord, dotted
 from ocued_kit.experiment.history import History, recover
 from ocued_kit.experiment.plan import PARTNERS, Plan, policy_file
 from ocued_kit.experiment.tables import LOGS, SNAPSHOTS
-from ocued_kit.files import PARTIAL, write_json
 from ocued_kit.models.policy import (
     CONFIG_FILE,
     POLICY_FILE,
@@ -31,6 +29,8 @@ from ocued_kit.models.policy import (
 )
 from ocued_kit.runners.runner import CURRICULA, RunnerState
 from ocued_kit.source_hash import generated_inits
+from ocued_kit.storage import tensor_file
+from ocued_kit.storage.files import PARTIAL, write_json
 from ocued_kit.version import __version__
 
 CHECKPOINTS, ARCHIVE, LOCK_FILE = "checkpoints", "archive", ".lock"

@@ -13,10 +13,10 @@ from ocued_kit.experiment import original
 from ocued_kit.experiment.config import RunRecord, dotted
 from ocued_kit.experiment.given import ORIGINAL, SWEEP, Layer, for_whom, given, traced
 from ocued_kit.experiment.presets import PAPER_RUNS, PRESETS
-from ocued_kit.files import MAX_CONFIG_BYTES, read_json, read_text
 from ocued_kit.models.network import NETWORKS
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.settings import declared_by
+from ocued_kit.storage.files import MAX_CONFIG_BYTES, read_json, read_text
 
 RESERVED = (SELF, DESIGN, *BASELINES, "test", "validation")  # Even beside a file of that name.
 NOT_ORIGINAL = "The keys original.* change a JSON file of the original's. Here, use the kit's own."

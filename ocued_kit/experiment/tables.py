@@ -13,7 +13,7 @@ import pandas as pd
 
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.level_log import Row
-from ocued_kit.files import write_atomically
+from ocued_kit.storage.files import write_atomically
 
 
 class Contents(NamedTuple):

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from ocued_kit.arguments import as_path
 from ocued_kit.figures import curves, kitchens, scores
 from ocued_kit.figures.tables import OPTIONAL, Source, Tables
-from ocued_kit.files import write_atomically
 from ocued_kit.plots.style import TRUETYPE
+from ocued_kit.storage.files import write_atomically
 
 FIGURES: dict[str, Callable[[Source], Figure]] = {
     "1_test_kitchens": lambda _: kitchens.test_kitchens(),

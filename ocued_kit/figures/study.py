@@ -18,9 +18,9 @@ from ocued_kit.experiment.folder import Run
 from ocued_kit.experiment.training import train
 from ocued_kit.figures import measuring, tables
 from ocued_kit.figures.tables import TABLES_FILE, TABLES_FORMAT, table_file
-from ocued_kit.files import write_json
 from ocued_kit.runners.paired import TeacherSettings
 from ocued_kit.runners.plr import PLRSettings
+from ocued_kit.storage.files import write_json
 
 ENV_COUNTS = (1, 4, 16, 64, 256, 1024, 4096)
 

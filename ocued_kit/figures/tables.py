@@ -10,15 +10,15 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.ticker import EngFormatter
 
-from ocued_kit import csv_file
 from ocued_kit.arguments import as_path
 from ocued_kit.envs.kitchen import Kitchen
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.experiment.comparison import Runs, grouped
 from ocued_kit.experiment.folder import Run
 from ocued_kit.figures import measuring
-from ocued_kit.files import read_json, write_csv
-from ocued_kit.tensor_file import check_format
+from ocued_kit.storage import csv_file
+from ocued_kit.storage.files import read_json, write_csv
+from ocued_kit.storage.tensor_file import check_format
 
 TABLES_FILE, TABLES_FORMAT = "tables.json", 1
 OWN = Path(str(files("ocued_kit.figure_data")))  # In a clone, this is figures/data.

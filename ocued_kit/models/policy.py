@@ -9,7 +9,6 @@ import jax
 import numpy as np
 from pydantic import ConfigDict
 
-from ocued_kit import tensor_file
 from ocued_kit.arguments import as_path
 from ocued_kit.envs.contract import VIEWS, Environment, View
 from ocued_kit.envs.settings import EnvSettings, WrapperSettings
@@ -19,6 +18,7 @@ from ocued_kit.models.network import NETWORKS, ActorCritic
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings, groups_for
+from ocued_kit.storage import tensor_file
 
 POLICY_FILE, POPULATION_FILE, CONFIG_FILE = "policy.safetensors", "population.json", "config.json"
 POLICY_FORMAT = 5

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ocued_kit import csv_file
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.codes import FLOOR
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.people.game import SEATS, Game, from_line, kitchen_name
 from ocued_kit.people.games import Games
+from ocued_kit.storage import csv_file
 
 ACTIONS = ["action_0", "action_1"]
 LABELS = ("kitchen", "level", "split", "pair", "player_0", "player_1")

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ocued_kit import tensor_file
 from ocued_kit.arguments import as_path, listed, whole
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.episode import Episode
-from ocued_kit.files import write_csv
 from ocued_kit.people.game import KITCHEN, Game, from_line, one_line
+from ocued_kit.storage import tensor_file
+from ocued_kit.storage.files import write_csv
 
 GAMES_KIND, GAMES_FORMAT = "set of games", 1
 STORED_FIELDS = ("name", "kitchen", "facing", "players", "split", "pair")

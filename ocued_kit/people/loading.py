@@ -7,17 +7,17 @@ from typing import Any
 
 import safetensors
 
-from ocued_kit import tensor_file
 from ocued_kit.arguments import as_path
 from ocued_kit.envs import kitchen
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import EPISODE_FORMAT
 from ocued_kit.evaluation.population import HELD_OUT
-from ocued_kit.files import PARTIAL
 from ocued_kit.models.policy import SHIPPED_GAMES
 from ocued_kit.people.from_csv import read_csv
 from ocued_kit.people.game import Game, kitchen_name, step_rows
 from ocued_kit.people.games import GAMES_KIND, Games, read_games
+from ocued_kit.storage import tensor_file
+from ocued_kit.storage.files import PARTIAL
 
 PEOPLE, GAMES_FILE = SHIPPED_GAMES.name, "games.safetensors"
 CHEF = ("position", "facing", "holding")

@@ -13,9 +13,9 @@ from ocued_kit.envs import kitchen
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.levels import named_levels, one_level
 from ocued_kit.evaluation.partners import BASELINES, player_for, resolve
-from ocued_kit.files import read_text
 from ocued_kit.models.policy import Policy
 from ocued_kit.settings import Settings
+from ocued_kit.storage.files import read_text
 
 EXAMPLE = Path(__file__).with_name("example.toml")
 MAX_BYTES, MAX_ROUNDS, MAX_STEPS = 100_000, 50, 10_000

@@ -18,10 +18,10 @@ from filelock import FileLock
 
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import Episode
-from ocued_kit.files import read_json, write_json
 from ocued_kit.settings import Settings
+from ocued_kit.storage.files import read_json, write_json
+from ocued_kit.storage.tensor_file import check_format
 from ocued_kit.study.design import Round, Study
-from ocued_kit.tensor_file import check_format
 from ocued_kit.version import __version__
 
 STUDY_FORMAT = 1

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ocued_kit.errors import KitError
-from ocued_kit.files import read_json, write_json
 from ocued_kit.models.policy import Policy, read_policy
+from ocued_kit.storage.files import read_json, write_json
 from ocued_kit.study.design import Study
 from ocued_kit.study.session import Session
 from ocued_kit.widgets.base import Reply, Widget

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ocued_kit.arguments import as_path
-from ocued_kit.files import write_csv
+from ocued_kit.storage.files import write_csv
 from ocued_kit.study.design import COLUMNS, Round
 from ocued_kit.study.folder import Participant, participants, stored_study
 

@@ -16,7 +16,7 @@ from traitlets import List
 from traitlets.config import Config
 from voila.app import Voila
 
-from ocued_kit.files import write_json
+from ocued_kit.storage.files import write_json
 
 CELL = "from ocued_kit.study.page import page\npage()"
 # Voilà's template would fetch icons from another site, which would learn of each participant.

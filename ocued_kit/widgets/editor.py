@@ -22,8 +22,8 @@ from ocued_kit.evaluation.partners import (
     resolve,
 )
 from ocued_kit.evaluation.watching import watch
-from ocued_kit.files import write_atomically
 from ocued_kit.models.policy import Policy
+from ocued_kit.storage.files import write_atomically
 from ocued_kit.widgets.base import Checked, PartnerMenu, Reply, Widget, named_file, save, script
 from ocued_kit.widgets.drafts import Drafts, KitchenDrafts, MazeDrafts
 from ocued_kit.widgets.replay import replay_reply

@@ -15,13 +15,13 @@ import toy
 from helpers import KEY, ROUND, TINY, contents, level, same, train
 
 import ocued_kit as ok
-from ocued_kit import tensor_file
 from ocued_kit.envs.stacks import stack
 from ocued_kit.experiment import divergence, engine, memory
 from ocued_kit.experiment.folder import RunFolder
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.training import _padded_as_begun
 from ocued_kit.runners import DomainRandomisation
+from ocued_kit.storage import tensor_file
 
 
 def poisoned(student, factor=jnp.nan):

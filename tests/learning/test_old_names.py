@@ -13,9 +13,10 @@ import toy
 from helpers import KEY, STORED, same
 
 import ocued_kit as ok
-from ocued_kit import runners, tensor_file
+from ocued_kit import runners
 from ocued_kit.envs.contract import Sight
 from ocued_kit.learning import rollout
+from ocued_kit.storage import tensor_file
 
 
 def test_a_rollout_has_its_old_names():

@@ -6,7 +6,7 @@ import safetensors.numpy
 from helpers import same
 
 import ocued_kit as ok
-from ocued_kit import tensor_file
+from ocued_kit.storage import tensor_file
 
 
 def test_the_file_alone_is_enough_to_play(tiny_run, tmp_path):

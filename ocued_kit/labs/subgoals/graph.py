@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ocued_kit.envs.level_value import MAX_TEXT
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.files import read_text
 from ocued_kit.labs.subgoals.predicates import GOAL, PREDICATES, START
 from ocued_kit.labs.subgoals.reading import paths_in, squeezed
+from ocued_kit.storage.files import read_text
 
 MAX_PATHS = 100
 NAMES = {name.lower(): name for name in (START, *PREDICATES)}

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ocued_kit.errors import KitError, about
-from ocued_kit.files import read_text, unmarked
+from ocued_kit.storage.files import read_text, unmarked
 
 MAX_BYTES = 50_000_000
 SEPARATORS = ",;\t"

@@ -12,7 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from ocued_kit.errors import KitError
-from ocued_kit.files import write_atomically
+from ocued_kit.storage.files import write_atomically
 from ocued_kit.version import __version__
 
 Arrays = dict[str, np.ndarray]

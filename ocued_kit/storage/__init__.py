@@ -1,0 +1,1 @@
+"""Files on disk: text, JSON, tables and named arrays."""
