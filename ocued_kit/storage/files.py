@@ -4,8 +4,10 @@ import io
 import json
 import os
 import re
+import tomllib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,9 +17,17 @@ from ocued_kit.errors import KitError
 
 MAX_CONFIG_BYTES = 10_000_000
 PARTIAL = ".partial"  # Ends the name of a file that is still being written.
-FORMULA = re.compile(
-    r"'*[=+\-@\t\r]"
-)  # Starts what a spreadsheet would run, marked as text or not.
+# A spreadsheet would run a cell that starts like this, apart from the apostrophes.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+MAX_DEPTH, MAX_DIGITS = 50, 100  # In JSON and TOML. Far more would break the code that uses them.
+TOO_DEEP = f"It is nested too deeply. The limit is {MAX_DEPTH} levels."
+TOO_LONG = f"It has a number of more than {MAX_DIGITS} digits."
+BACKSLASH = (
+    "In double quotes, a backslash starts an escape such as \\n. Write a Windows path in single "
+    "quotes, as in 'C:\\runs\\new', or with forward slashes."
+)
+# TOML reads "C:\new", "runs\best" and "runs\test" with a control character in them, and no error.
+MISREAD_PATH = re.compile(r"[\b\f]|\r(?!\n)|^([A-Za-z]:|\.\.?)[\t\n][a-z]|^\S+\t\S+$")
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -42,13 +52,55 @@ def read_stream(file: BinaryIO, limit: int) -> str:
 
 def read_json(path: Path, is_read: Callable[[str], bool] = lambda _: True) -> Any:
     """What a JSON file holds. Only a key that nothing reads, such as a comment, may come twice."""
-    text = read_text(path, MAX_CONFIG_BYTES)
+    return parse_json(read_text(path, MAX_CONFIG_BYTES), is_read)
+
+
+def parse_json(text: str, is_read: Callable[[str], bool] = lambda _: True) -> Any:
+    """What JSON text holds. Every failure is a `KitError`."""
     try:
-        return json.loads(text, object_pairs_hook=lambda pairs: without_twins(pairs, is_read))
-    except RecursionError:
-        raise KitError("The file is nested too deeply.") from None
+        record = json.loads(text, object_pairs_hook=lambda pairs: without_twins(pairs, is_read))
     except json.JSONDecodeError as error:
         raise KitError(f"The file is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise KitError(TOO_DEEP) from None
+    except ValueError as error:  # Python itself refuses to read thousands of digits.
+        raise (error if isinstance(error, KitError) else KitError(TOO_LONG)) from None
+    _checked_strings(record)
+    return record
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """What TOML text holds. Every failure is a `KitError`.
+
+    If the text is not TOML at all, that error's `__cause__` is the `tomllib.TOMLDecodeError`.
+    """
+    try:
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        advice = BACKSLASH if re.match("Unescaped|Invalid hex|Escaped", str(error)) else ""
+        raise KitError(f"The file is not valid TOML: {error}. {advice}".strip()) from error
+    except RecursionError:
+        raise KitError(TOO_DEEP) from None
+    except ValueError:  # Python itself refuses to read thousands of digits.
+        raise KitError(TOO_LONG) from None
+    for string in filter(MISREAD_PATH.search, _checked_strings(tables)):
+        raise KitError(f"{string[:60]!r} holds a control character. {BACKSLASH}")
+    return tables
+
+
+def _checked_strings(record: Any) -> list[str]:
+    """Check the nesting and the numbers of parsed JSON or TOML, and return the strings in it."""
+    values, strings, too_large = [record], [], 10**MAX_DIGITS
+    for _ in range(MAX_DEPTH + 1):  # Each pass goes one level deeper.
+        if any(isinstance(value, int) and abs(value) >= too_large for value in values):
+            raise KitError(TOO_LONG)
+        strings += [value for value in values if isinstance(value, str)]
+        lists = [value for value in values if isinstance(value, list)]
+        tables = [value.values() for value in values if isinstance(value, dict)]
+        values = list(chain(*lists, *tables))
+    if values:
+        raise KitError(TOO_DEEP)
+    return strings
 
 
 def without_twins(
