@@ -11,7 +11,7 @@ from ocued_kit.envs.kitchen import drawing, sprites
 from ocued_kit.envs.kitchen.looks import LOOKS
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import PERSON, Episode
-from ocued_kit.evaluation.levels import one_level
+from ocued_kit.evaluation.levels import named_levels
 from ocued_kit.evaluation.partners import BASELINES, Who, player_for, resolve
 from ocued_kit.models.policy import Policy
 from ocued_kit.widgets.base import Checked, PartnerMenu, Reply, Widget, named_file, save, script
@@ -26,7 +26,8 @@ class Play(Widget):
     """Play a kitchen by keyboard or buttons.
 
     Args:
-        level: A kitchen, or its name, file or text.
+        level: A kitchen, or its name, file or text. A list, a dict or a set's name gives a
+            drop-down of several kitchens. The attribute is then the one that is being played.
         partner: A policy or run, `chef`, `scripted`, `random`, `stay`, or `person` for a friend.
         seat: Yours: 0 for chef 1, or 1 for chef 2.
         real_time: If False, the kitchen waits for each of your moves.
@@ -55,6 +56,7 @@ class Play(Widget):
         self._sheet = whole_sheet()
         self._pictures = self._sheet.pictures()
         self._menu = PartnerMenu("chef", "challenge", "human-proxy", *BASELINES, PERSON)
+        self._kitchens: dict[str, kitchen.Level] = {}  # The page can choose only among these.
         self._seeds = count()
         self._played: Game | None = None
         self.real_time, self.level, self.partner, self.seat = real_time, level, partner, seat
@@ -76,23 +78,33 @@ class Play(Widget):
     def _start_with(self, proposal: Any) -> Any:
         """A value that cannot be played is refused, and the game goes on as it was."""
         name, value = proposal.trait.name, proposal.value
-        value = one_level(KITCHEN, value) if name == "level" else value
+        kitchens = self._kitchens
+        if name == "level":
+            given = named_levels(KITCHEN, value)
+            value = next(iter(given.values()))
+            if len(given) > 1 or value not in kitchens.values():
+                kitchens = given
         value = whole("seat", value, 0, 1) if name == "seat" else value
         if name == "seat" or self.seat is not None:  # The constructor sets the seat last.
             chosen: Any = {"level": self.level, "partner": self.partner, "seat": self.seat}
-            self._start(**chosen | {name: value})
+            self._start(kitchens, **chosen | {name: value})
+        self._kitchens = kitchens
         return value
 
-    def _start(self, level: kitchen.Level, partner: Who, seat: int) -> None:
+    def _start(
+        self, kitchens: dict[str, Any], level: kitchen.Level, partner: Who, seat: int
+    ) -> None:
         who = resolve(partner, (*BASELINES, PERSON), "partner")
         if isinstance(who, Policy):
             player_for(KITCHEN, who)  # Refuses one for another environment.
         self._game = Game(level, who, seat, next(self._seeds))
         self._menu.choose(partner)
+        name = next(name for name, listed in kitchens.items() if listed == level)
+        self._menus = self._menu.shown() | {"kitchen": name, "kitchens": list(kitchens)}
         self._show()
 
     def _show(self) -> None:
-        self._frame = frame_of(self._game, self._sheet) | self._menu.shown()
+        self._frame = frame_of(self._game, self._sheet) | self._menus
 
     def _do_step(self, actions: list[int]) -> None:
         if not self._game.done:
@@ -100,9 +112,11 @@ class Play(Widget):
             self._played = self._game
             self._show()
 
-    def _do_start(self, partner: str, seat: int) -> None:
+    def _do_start(self, partner: str, seat: int, level: str = "") -> None:
         if partner != self._menu.chosen:
             self.partner = self._menu.entries[partner]
+        if level in self._kitchens and level != self._menus["kitchen"]:
+            self.level = self._kitchens[level]
         self.seat = seat
 
     def _do_pace(self, real_time: bool) -> None:

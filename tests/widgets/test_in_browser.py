@@ -351,9 +351,12 @@ def test_real_time_runs_by_itself_until_it_is_paused_left_or_over(lab):
 
 
 def test_two_people_share_a_keyboard_and_two_widgets_do_not_interfere(lab):
-    code = "a, b = (Play(room, 'stay', real_time=False) for _ in 'ab'); display(a, b)"
+    code = "a, b = (Play(own, 'stay', real_time=False) for own in (room, [room, 'coord_ring']))"
+    code += "; display(a, b)"
     first, second = lab.show(code, widgets=2).all()
     untouched = picture(first)
+    expect(first.locator("select[aria-label=Kitchen]")).to_be_hidden()
+    second.get_by_role("combobox", name="Kitchen").select_option("coord_ring")
     second.get_by_label("Partner").select_option("person")
     expect(second).to_contain_text("W A S D")
     second.locator("canvas").click()
@@ -364,6 +367,7 @@ def test_two_people_share_a_keyboard_and_two_widgets_do_not_interfere(lab):
     expect(second).to_contain_text("Both chefs to move.")
     expect(second).to_contain_text("398 steps left")
     assert lab.python("b.episode.actions.tolist()") == [[1, 0], [5, 3]]
+    assert lab.python("b.episode.states[0].level == kitchen.load_level('coord_ring')")
     assert lab.python("a._frame['steps'], a.partner") == (0, "stay")
     assert picture(first) == untouched
 

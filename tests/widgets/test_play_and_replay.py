@@ -42,7 +42,7 @@ def test_a_refused_change_leaves_the_game_and_a_new_game_keeps_the_last_episode(
         Replay(play.episode)
     play._do_step([2, 0])
     walker = STORED / "format-1" / "maze.safetensors"
-    wrongs = [("seat", 2), ("partner", "self"), ("partner", walker), ("level", "test")]
+    wrongs = [("seat", 2), ("partner", "self"), ("partner", walker), ("level", [])]
     for name, wrong in wrongs + [(own, None) for own in ("level", "partner", "seat", "real_time")]:
         with pytest.raises(ok.KitError):
             setattr(play, name, wrong)
@@ -51,6 +51,20 @@ def test_a_refused_change_leaves_the_game_and_a_new_game_keeps_the_last_episode(
     assert play._frame["steps"] == 0 and play.episode.actions.tolist() == [[2, 4]]
     with pytest.raises(ok.KitError, match="seat must be"):
         Play(seat=None)
+
+
+def test_the_page_chooses_among_the_kitchens_that_were_given_and_no_others(tmp_path):
+    ring, cramped = kitchen.load_level("coord_ring"), kitchen.load_level("cramped_room")
+    play = Play({"ring": ring, "small": "cramped_room"}, "stay")
+    assert play.level == ring and play._frame["kitchens"] == ["ring", "small"]
+    (tmp_path / "other.txt").write_text(ring.to_text())
+    for name in ("small", "coord_ring", str(tmp_path / "other.txt")):
+        play._do_start("stay", seat=1, level=name)
+        play._do_step([kitchen.STAY] * 2)
+        assert play.level == play.episode.states[0].level == cramped
+        assert (play._frame["kitchen"], play._frame["kitchens"]) == ("small", ["ring", "small"])
+    play.level = "forced_coord"
+    assert play._frame["kitchens"] == ["forced_coord"]
 
 
 def test_the_menu_offers_the_human_proxy_and_it_cooks():

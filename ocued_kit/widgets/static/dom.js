@@ -17,10 +17,11 @@ export const button = (label, onclick, attributes = {}) =>
 
 export const options = (names) => names.map((name) => h("option", { value: name }, name));
 
-// Shows Python's menu of partners in a drop-down, which is left alone if it has the same entries.
-export function showPartners(select, { partner, partners }) {
-  if (select.length !== partners.length) select.replaceChildren(...options(partners));
-  select.value = partner;
+// Shows one of Python's menus in a drop-down. Entries that are there already are left alone.
+export function showMenu(select, names, chosen) {
+  const listed = [...select.options].map((option) => option.value);
+  if (JSON.stringify(listed) !== JSON.stringify(names)) select.replaceChildren(...options(names));
+  select.value = chosen;
 }
 
 export const labelled = (label, control) => {

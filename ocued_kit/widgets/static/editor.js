@@ -1,5 +1,5 @@
 import { Board, loadPictures, outline, stripe, trail } from "./board.js";
-import { button, follow, h, labelled, options, row, showPartners, write } from "./dom.js";
+import { button, follow, h, labelled, options, row, showMenu, write } from "./dom.js";
 import { between, painted, same, sceneOf, toolOf } from "./draft.js";
 import { Kept } from "./kept.js";
 import { Kernel } from "./kernel.js";
@@ -297,7 +297,7 @@ async function render({ model, el }) {
     progress.hidden = !isPlaying;
     attempt.ariaDisabled = String(isPlaying);
     review.ariaDisabled = String(!tried.draft);
-    if (!kernel.owes("partner")) showPartners(partner, players);
+    if (!kernel.owes("partner")) showMenu(partner, players.partners, players.partner);
     undo.ariaDisabled = String(now === 0);
     redo.ariaDisabled = String(now === history.length - 1);
     tools.forEach((element, index) => (element.ariaPressed = String(palette[index] === tool)));

@@ -1,13 +1,14 @@
 import { loadPictures } from "./board.js";
 import { Clock } from "./clock.js";
 import { CHEFS, FACES, HELP, Stage, chefKey, pad } from "./cooking.js";
-import { button, follow, h, labelled, options, row, showPartners, write } from "./dom.js";
+import { button, follow, h, labelled, options, row, showMenu, write } from "./dom.js";
 import { Kernel } from "./kernel.js";
 import { isChord, mount } from "./mount.js";
 import { replayBox } from "./replayer.js";
 import { saver } from "./saver.js";
 
-const BEATS = { slow: 330, normal: 200, fast: 130 };
+// Milliseconds a step. People played the recorded games of overcooked_ai at the normal pace.
+const BEATS = { slow: 300, normal: 150, fast: 100 };
 
 async function render({ model, el }) {
   const pictures = await loadPictures(model.get("_pictures"));
@@ -16,6 +17,7 @@ async function render({ model, el }) {
   const frame = () => model.get("_frame");
 
   // The drop-downs are ahead of Python, so keys that follow a change of them are for the new game.
+  const level = h("select", { onchange: restart });
   const partner = h("select", { onchange: restart });
   const seat = h("select", { onchange: restart }, ...options(CHEFS));
   const paces = options(["turn by turn", ...Object.keys(BEATS)]);
@@ -49,7 +51,8 @@ async function render({ model, el }) {
     clock.pause();
     clock.reset();
     kernel.say("");
-    const reply = kernel.ask("start", { partner: partner.value, seat: seat.selectedIndex });
+    const chosen = { level: level.value, partner: partner.value, seat: seat.selectedIndex };
+    const reply = kernel.ask("start", chosen);
     showStatus();
     await reply;
     showSeats();
@@ -90,7 +93,12 @@ async function render({ model, el }) {
           button("Restart", restart),
           button("Replay", () => (pause(), replay.open())),
         ),
-        row(labelled("Partner", partner), labelled("You are", seat), labelled("Pace", pace)),
+        row(
+          labelled("Kitchen", level),
+          labelled("Partner", partner),
+          labelled("You are", seat),
+          labelled("Pace", pace),
+        ),
         saver(kernel, "my_game.safetensors", pause), // Pausing plays the keys that still wait.
         kernel.notice,
         ...pads,
@@ -127,7 +135,9 @@ async function render({ model, el }) {
   }
   function showSeats() {
     if (kernel.owes("start")) return;
-    showPartners(partner, frame());
+    showMenu(level, frame().kitchens, frame().kitchen);
+    level.parentElement.hidden = level.length < 2;
+    showMenu(partner, frame().partners, frame().partner);
     seat.selectedIndex = frame().seat;
     showStatus();
   }
