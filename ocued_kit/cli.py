@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import shlex
 import sys
 import tomllib
@@ -10,7 +9,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-import jax
 import typer
 from typer import Argument, Option
 
@@ -30,6 +28,7 @@ from ocued_kit.experiment.given import Layer, arguments, given
 from ocued_kit.experiment.populating import folder_for_each
 from ocued_kit.importing import import_files
 from ocued_kit.runners.runner import CURRICULA
+from ocued_kit.startup import join_processes, use_compilation_cache
 from ocued_kit.storage.files import read_stream, write_atomically, write_csv
 from ocued_kit.study.command import play
 
@@ -98,7 +97,7 @@ def train(
     if len(grid) < len(sweep or []):
         raise ok.KitError("A key is swept twice. Give all its values to one --sweep.")
     if (coordinator, processes, process) != (None, None, None):
-        _join_processes(coordinator, processes, process)
+        join_processes(coordinator, processes, process)
         changes = given({"devices": "all"}, "--coordinator") | changes
     import_files(imports)  # Processes must have met before any code uses JAX.
     with ok.log_to_wandb(wandb) if wandb else nullcontext() as callback:
@@ -322,26 +321,9 @@ def _sweep(text: str) -> tuple[str, list[Any]]:
     return key, listed if isinstance(listed, list) else [*map(_value, values.split(","))]
 
 
-def _join_processes(coordinator: str | None, processes: int | None, process: int | None) -> None:
-    """Wait until every process of a run that spans several has started."""
-    if not coordinator or processes is None or process not in range(processes):
-        raise ok.KitError(
-            "Give --coordinator HOST:PORT, --processes N and --process (0 to N - 1) together."
-        )
-    try:
-        jax.distributed.initialize(
-            coordinator, processes, process, coordinator_bind_address=coordinator
-        )
-    except (RuntimeError, ValueError) as error:
-        raise ok.KitError(f"The processes could not meet at {coordinator}: {error}") from None
-
-
 def main() -> None:
     """Run the command. A user's mistake ends it with one message."""
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-        jax.config.update("jax_compilation_cache_dir", str(home / "ocued-kit"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    use_compilation_cache()
     gc.freeze()  # Else Python searches all that was imported for garbage, again and again.
     try:
         app()
