@@ -1,7 +1,7 @@
 import { loadPictures } from "./board.js";
 import { Clock } from "./clock.js";
 import { CHEFS, FACES, HELP, Stage, chefKey, pad } from "./cooking.js";
-import { button, follow, h, labelled, options, row, showMenu, write } from "./dom.js";
+import { button, follow, h, handFocusOn, labelled, options, row, showMenu, write } from "./dom.js";
 import { Kernel } from "./kernel.js";
 import { isChord, mount } from "./mount.js";
 import { replayBox } from "./replayer.js";
@@ -76,6 +76,8 @@ async function render({ model, el }) {
   }
 
   const pads = CHEFS.map((_, who) => pad(who, press));
+  const kitchens = labelled("Kitchen", level);
+  const menus = row(labelled("Partner", partner), labelled("You are", seat), labelled("Pace", pace));
   const run = button("", toggle, { class: "ok-main" });
 
   const unmount = mount(
@@ -93,12 +95,7 @@ async function render({ model, el }) {
           button("Restart", restart),
           button("Replay", () => (pause(), replay.open())),
         ),
-        row(
-          labelled("Kitchen", level),
-          labelled("Partner", partner),
-          labelled("You are", seat),
-          labelled("Pace", pace),
-        ),
+        menus,
         saver(kernel, "my_game.safetensors", pause), // Pausing plays the keys that still wait.
         kernel.notice,
         ...pads,
@@ -136,7 +133,8 @@ async function render({ model, el }) {
   function showSeats() {
     if (kernel.owes("start")) return;
     showMenu(level, frame().kitchens, frame().kitchen);
-    level.parentElement.hidden = level.length < 2;
+    if (level.length < 2) (handFocusOn(kitchens), kitchens.remove());
+    else if (!menus.contains(kitchens)) menus.prepend(kitchens);
     showMenu(partner, frame().partners, frame().partner);
     seat.selectedIndex = frame().seat;
     showStatus();
