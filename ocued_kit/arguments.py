@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 
 from ocued_kit.errors import KitError
 
+MAX_ITEMS, MAX_DIGITS = 1_000_000, 100
 NOT_LISTS = Mapping | pd.DataFrame | BaseModel  # Although they can be iterated.
 
 
@@ -22,13 +24,18 @@ def is_list(value: object) -> bool:
 
 def listed(value: Any) -> list[Any]:
     """The items of a list of any kind, or a single thing as a list of one."""
-    return list(value) if is_list(value) else [value]
+    items = list(islice(value, MAX_ITEMS + 1)) if is_list(value) else [value]
+    if len(items) > MAX_ITEMS:  # A range or a generator may have no end.
+        raise KitError(f"A list may have {MAX_ITEMS:,} items at most, and this one has more.")
+    return items
 
 
 def builtin(value: Any) -> Any:
     """Python's own lists and numbers in place of those of NumPy, JAX and pandas."""
     if is_list(value):
-        return [builtin(item) for item in value]
+        return [builtin(item) for item in listed(value)]
+    if isinstance(value, int) and abs(value) >= 10**MAX_DIGITS:  # Python could not even print it.
+        raise KitError(f"A number may have {MAX_DIGITS} digits at most, and this one has more.")
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 

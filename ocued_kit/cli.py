@@ -4,9 +4,9 @@ import gc
 import json
 import shlex
 import sys
-import tomllib
 from contextlib import nullcontext
 from pathlib import Path
+from tomllib import TOMLDecodeError
 from typing import Annotated, Any
 
 import typer
@@ -29,7 +29,7 @@ from ocued_kit.experiment.populating import folder_for_each
 from ocued_kit.importing import import_files
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.startup import join_processes, use_compilation_cache
-from ocued_kit.storage.files import read_stream, write_atomically, write_csv
+from ocued_kit.storage.files import parse_toml, read_stream, write_atomically, write_csv
 from ocued_kit.study.command import play
 
 app = typer.Typer(
@@ -113,30 +113,33 @@ def evaluate(
     partner: Annotated[str, Option(metavar="WHO", help=TESTERS)] = "self",
     episodes: Episodes = 32,
     seed: Seed = 0,
+    seat: Annotated[
+        int | None, Option(metavar="0|1", help="Beside a partner, play only this seat.")
+    ] = None,
     gif: Annotated[Path | None, Option(metavar="FILE", help="Also draw one episode each.")] = None,
     as_json: AsJson = False,
     imports: Imports = None,
 ) -> None:
     """Play a policy, by default on the five test kitchens, and give returns with 95% intervals."""
     import_files(imports)
-    played = ok.evaluate(policy, levels or None, partner, episodes, seed)
+    played = ok.evaluate(policy, levels or None, partner, episodes, seed, seat)
     table = ok.summarise(played)
     if as_json:
         *rows, overall = reports.records(table)
         by_level = dict(zip(table.index, rows, strict=False))
         means = played.assign(seed=played.get("seed", 0)).pivot_table("return", "seed", "level")
-        facts = {"partner": partner, "seen": bool(played["seen"].any()), "levels": by_level}
+        facts = {"partner": partner, "levels": by_level}
         overall["worst_tenth"] = worst_tenth(means)
         print(json.dumps(overall | facts, indent=2))
     else:
         print(reports.plain(table.reset_index(), {"solved_rate": "{:.0%}".format}, "{:.2f}".format))
     if "seed" in played:
-        note = "The intervals are over episodes. `ocued compare` gives them over seeds."
+        note = "The intervals are over seeds, and need three."
         print(f"These are {played['seed'].nunique()} seeds together. {note}", file=sys.stderr)
     if played["seen"].any():
         print("This policy trained on test levels: these show no generalisation.", file=sys.stderr)
     if gif:
-        ok.watch(policy, levels or None, partner, seed).save_gif(gif)
+        ok.watch(policy, levels or None, partner, seed, seat or 0).save_gif(gif)
         print(f"Wrote {gif}.", file=sys.stderr)
 
 
@@ -305,8 +308,10 @@ def _split(text: str, form: str) -> tuple[str, str]:
 def _value(text: str) -> Any:
     """It is read as TOML, where text needs no quotes."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        return parse_toml(f"value = {text}")["value"]
+    except ok.KitError as error:
+        if not isinstance(error.__cause__, TOMLDecodeError):
+            raise
         return text.strip()
 
 

@@ -49,7 +49,7 @@ def decide(policy, state, level):
 
 POLICIES = [
     (folder / name, expected)
-    for folder in FORMATS
+    for folder in [*FORMATS, STORED / "format-7"]
     for name, expected in json.loads((folder / "outputs.json").read_text()).items()
 ]
 
@@ -57,6 +57,16 @@ POLICIES = [
 @pytest.mark.parametrize(("path", "expected"), POLICIES)
 def test_a_stored_policy_decides_as_it_did(path, expected):
     assert outputs(ok.load_policy(path)) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_run_of_format_7_and_an_episode_of_format_6_know_their_ancestry(tmp_path):
+    folder = shutil.copytree(STORED / "format-7/run", tmp_path / "run")
+    longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
+    pd.testing.assert_frame_equal(longer.logs.head(2), ok.load_run(STORED / "format-7/run").logs)
+    assert longer.names == ok.load_run(folder).names == {"init": "runs/parent"}
+    assert longer.policy.card.steps == longer.steps_played == 400
+    episode = ok.load_episode(STORED / "format-7/episode.safetensors")
+    assert len(episode.states) == 21 and episode.players[1].card.inherited_steps == 160
 
 
 def test_a_wrapped_run_with_a_teacher_and_an_episode_of_format_4_open_whole(tmp_path):

@@ -1,9 +1,10 @@
 """Playing policies on chosen levels, with themselves or with partners in both seats."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
+from threading import Event
 from typing import Any
 
 import jax
@@ -17,12 +18,21 @@ from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.envs.stacks import join_stacks, stack, take, unstack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import lasting
-from ocued_kit.evaluation.matches import MAX_SEED, Match, matches
-from ocued_kit.evaluation.partners import Seeds, label, resolve_partner, seeds_of
+from ocued_kit.evaluation.matches import MAX_SEED, Match, is_specialist, matches
+from ocued_kit.evaluation.one_test import on_common_levels, shared_env
+from ocued_kit.evaluation.partners import (
+    BASELINES,
+    Seeds,
+    label,
+    resolve,
+    resolve_partner,
+    seeds_of,
+)
 from ocued_kit.evaluation.population import HELD_OUT, Population
 from ocued_kit.evaluation.stepping import first_episodes, stepped_episodes
 from ocued_kit.learning.parallel import THREADS
 from ocued_kit.learning.rollout import Rollout
+from ocued_kit.models.policy import Policy
 
 MAX_EPISODES = 10_000
 MAX_BATCH = 256
@@ -37,6 +47,7 @@ def evaluate(
     partner: Seeds | Population = "self",
     episodes: int = 32,
     seed: int = 0,
+    seat: int | None = None,
 ) -> pd.DataFrame:
     """Play `episodes` episodes on each level; with a partner, that many in each seat.
 
@@ -45,7 +56,7 @@ def evaluate(
     `partner` is a policy or baseline, `self`, or a population such as `held-out`, whose members
     are met one by one. `levels` is a level, a name, a file or a text, or a list or dict of these,
     or a set such as `validation`; the default is the five test kitchens, or a population's own.
-    Actions are sampled.
+    `seat` keeps the policy to seat 0 or 1 beside a partner. Actions are sampled.
 
     A policy or a partner may also be any function from a NumPy observation to an action. It sees
     the view that its attribute `view` names, by default `grid`, or `ahead` in the maze. Games are
@@ -57,38 +68,60 @@ def evaluate(
     A population adds `member`, `skill` and `partner_seed`. Several seeds add `seed`, the
     policy's place among them.
     """
-    played = cross_play({"": policy}, levels, {label(partner): partner}, episodes, seed)
+    played = cross_play({"": policy}, levels, {label(partner): partner}, episodes, seed, seat)
     kept = played.drop(columns=["policy", "seed", "group", *played.filter(regex="^(own|their)_")])
     kept = kept[list(dict.fromkeys(["level", "partner", *kept]))]
     return kept.assign(seed=played["seed"]) if played["seed"].any() else kept
 
 
 def cross_play(
-    policies: Any, levels: Any = None, partners: Any = HELD_OUT, episodes: int = 32, seed: int = 0
+    policies: Any,
+    levels: Any = None,
+    partners: Any = HELD_OUT,
+    episodes: int = 32,
+    seed: int = 0,
+    seat: int | None = None,
 ) -> pd.DataFrame:
     """Play every policy beside every partner, `episodes` times on each level in each seat.
 
     `policies` and `partners` are as to `evaluate`, alone or in a list or a dict by label.
     Several seeds of a policy or partner go in as their folder, or as a list in that list or dict.
     `specialist` is the one that comes with the population played beside, or else with `held-out`.
+    All play by the same rules, and beside each partner on the same levels.
 
     The frame is that of `evaluate`, with `policy`, `seed` (its place among its seeds), `group` (the
     level's name without its number), and counts of work such as `own_onions` and `their_onions`.
     """
     levels = lasting(levels)
     beside = {name: resolve_partner(who) for name, who in _by_label(partners, "partner")}
-    fixtures = [
-        ({"policy": name, "seed": number, "partner": other}, match)
+    rows = {
+        (name, number): policy if is_specialist(policy) else resolve(policy, BASELINES, "policy")
         for name, entry in _by_label(policies, "policy")
         for number, policy in enumerate(seeds_of(entry))
+    }
+    env = shared_env(_trained(rows.values()) or _trained(beside.values()))
+    by_partner = {
+        other: on_common_levels([matches(who, levels, partner, seed, env) for who in rows.values()])
         for other, partner in beside.items()
-        for match in matches(policy, levels, partner, seed)
+    }
+    fixtures = [
+        ({"policy": name, "seed": number, "partner": other}, match)
+        for place, (name, number) in enumerate(rows)
+        for other in beside
+        for match in by_partner[other][place]
     ]
     labels, arranged = zip(*fixtures, strict=True)
-    frames = zip(labels, play_matches(arranged, episodes, seed), strict=True)
+    frames = zip(labels, play_matches(arranged, episodes, seed, seat), strict=True)
     played = pd.concat([frame.assign(**names) for names, frame in frames], ignore_index=True)
     played["group"] = played["level"].str.replace(r"-\d+$", "", regex=True)
     return played[list(dict.fromkeys([*labels[0], *played]))]
+
+
+def _trained(players: Collection[Any]) -> list[Policy]:
+    """The policies among some resolved players, the members of populations included."""
+    populations = [each for who in players if isinstance(who, list) for each in who]
+    members = [policy for each in populations for policy in each.policies().values()]
+    return [who for who in [*players, *members] if isinstance(who, Policy)]
 
 
 def _by_label(entries: Any, role: str) -> list[tuple[str, Any]]:
@@ -107,12 +140,15 @@ def _by_label(entries: Any, role: str) -> list[tuple[str, Any]]:
     return labelled
 
 
-def play_matches(arranged: Sequence[Match], episodes: int, seed: int) -> list[pd.DataFrame]:
+def play_matches(
+    arranged: Sequence[Match], episodes: int, seed: int, seat: int | None = None
+) -> list[pd.DataFrame]:
     """The episodes of each match. Matches with the same networks share one compiled program."""
     episodes, seed = whole("episodes", episodes, 1, MAX_EPISODES), whole("seed", seed, 0, MAX_SEED)
+    taken, ended = [0, 1] if seat is None else [whole("seat", seat, 0, 1)], Event()
 
     def played(match: Match) -> pd.DataFrame:
-        seats = ["both"] if match.partner is None else [0, 1]
+        seats = ["both"] if match.partner is None else taken
         axes = {"level": list(match.levels), "seat": seats, "episode": range(episodes)}
         frame = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
         games = [match.levels[name] for name in frame["level"]]
@@ -120,7 +156,7 @@ def play_matches(arranged: Sequence[Match], episodes: int, seed: int) -> list[pd
         if match.member:  # So that the members' luck is independent.
             key = jax.random.fold_in(key, zlib.crc32(match.member["member"].encode()))
         frame = frame.join(
-            pd.DataFrame(play_games(match, _scores, key, games, agents), dtype=float)
+            pd.DataFrame(play_games(match, _scores, key, games, agents, ended), dtype=float)
         )
         solved = frame["return"] > match.env.solved_above
         return frame.assign(solved=solved, seen=frame["level"].isin(match.seen), **match.member)
@@ -131,16 +167,22 @@ def play_matches(arranged: Sequence[Match], episodes: int, seed: int) -> list[pd
         jobs = [None if match.has_function else threads.submit(played, match) for match in arranged]
         return [job.result() if job else played(m) for job, m in zip(jobs, arranged, strict=True)]
     finally:
-        threads.shutdown(cancel_futures=True)  # An interrupt must not wait for the rest.
+        ended.set()  # After an interrupt, each thread stops at the end of its batch.
+        threads.shutdown(cancel_futures=True)
 
 
 def play_games(
-    match: Match, read: Reader, key: Array, levels: Sequence[Any], agents: np.ndarray
+    match: Match,
+    read: Reader,
+    key: Array,
+    levels: Sequence[Any],
+    agents: np.ndarray,
+    ended: Event | None = None,
 ) -> list[Any]:
     """What `read` makes of one episode on each of `levels`, with the policy as its `agents`."""
     if not match.has_function:
         play = partial(_read_episodes, read, match.env, match.player, match.partner)
-        return in_batches(play, key, levels, agents)
+        return in_batches(play, key, levels, agents, ended)
 
     def step_by_step(key: Array, batch: Any, games: Any) -> Any:
         count = len(set(games))  # A batch is filled up with repeats.
@@ -183,9 +225,16 @@ episode_scores = partial(_read_episodes, _scores)
 
 
 def in_batches(
-    function: Callable[[Array, Any, Array], Any], key: Array, levels: Sequence[Any], agents: Any
+    function: Callable[[Array, Any, Array], Any],
+    key: Array,
+    levels: Sequence[Any],
+    agents: Any,
+    ended: Event | None = None,
 ) -> list[Any]:
-    """`function(key, levels, agents)` for each game, run in batches of a few fixed shapes."""
+    """`function(key, levels, agents)` for each game, run in batches of a few fixed shapes.
+
+    Another thread can stop the work between two batches, by setting `ended`.
+    """
     by_shape: dict[Any, list[int]] = {}
     for index, level in enumerate(levels):
         by_shape.setdefault(np.shape(jax.tree.leaves(level)[0]), []).append(index)
@@ -194,6 +243,8 @@ def in_batches(
         room = max(BATCH_CELL_PAIRS // int(np.prod(shape)) ** 2, 1)
         size = min(1 << (len(games) - 1).bit_length(), MAX_BATCH, 1 << room.bit_length() - 1)
         for begin in range(0, len(games), size):
+            if ended and ended.is_set():
+                raise CancelledError
             batch = games[begin : begin + size]
             padded = np.resize(batch, size)
             stacked = stack([levels[index] for index in padded])

@@ -15,7 +15,7 @@ from ocued_kit.errors import KitError, about
 from ocued_kit.models.policy import Policy, stored_policy
 from ocued_kit.storage import tensor_file
 
-EPISODE_FORMAT = 5  # It holds policies' cards, so it rises when their format does.
+EPISODE_FORMAT = 6  # It holds policies' cards, so it rises when their format does.
 PERSON = "person"  # Among an episode's players.
 
 

@@ -48,17 +48,28 @@ class Match:
         return any(map(callable, self.who))
 
     @classmethod
-    def arrange(cls, first: Resolved, levels: Any, second: Resolved, seed: int) -> "Match":
-        """Raise a `KitError` for anything wrong with the arguments, before anything compiles."""
+    def arrange(
+        cls,
+        first: Resolved,
+        levels: Any,
+        second: Resolved,
+        seed: int,
+        env: Environment | None = None,
+    ) -> "Match":
+        """Raise a `KitError` for anything wrong with the arguments, before anything compiles.
+
+        `env` is the one that a whole table shares. Without it, the players bring their own.
+        """
         whole("seed", seed, 0, MAX_SEED)
-        env, size = _env_of([first, second]), required_size([first, second])
+        is_given = env is not None or isinstance(first, Policy) or isinstance(second, Policy)
+        env, size = env or _env_of([first, second]), required_size([first, second])
         if levels is None:  # A view of a fixed size may have a test of that size.
             sized = size and "test_{}x{}".format(*size)
             levels = sized if sized in env.level_sets() else "test"
         try:
             named = named_levels(env, levels)
         except KitError as error:
-            if isinstance(first, Policy) or isinstance(second, Policy):
+            if is_given:
                 raise
             env, named = _as_mazes(levels, error)
         marked = isinstance(first, Policy) and first.card.saw_test_levels
@@ -90,22 +101,28 @@ def baselines_for(partners: Sequence[str]) -> list[str]:
     return [SPECIALIST] * has_one + ["random", "stay"]
 
 
-def matches(policy: Who, levels: Any, partner: Partners, seed: int) -> list[Match]:
+def matches(
+    policy: Who, levels: Any, partner: Partners, seed: int, env: Environment | None = None
+) -> list[Match]:
     """One match; or with populations, one for each member on the levels that it is for."""
-    if _is_specialist(policy):
+    if is_specialist(policy):
         homes = _homes(partner if isinstance(partner, list) else _held_out(), levels)
         return [
             match
             for home, own in homes
             for match in matches(
-                _specialist_of(home), own, [home] if isinstance(partner, list) else partner, seed
+                _specialist_of(home),
+                own,
+                [home] if isinstance(partner, list) else partner,
+                seed,
+                env,
             )
         ]
     chef = resolve(policy, BASELINES, "policy")
     if not isinstance(partner, list):
-        return [Match.arrange(chef, levels, partner, seed)]
+        return [Match.arrange(chef, levels, partner, seed, env)]
     return [
-        replace(Match.arrange(chef, own, member.policy, seed), member=columns)
+        replace(Match.arrange(chef, own, member.policy, seed, env), member=columns)
         for population, own in _homes(partner, levels)
         for member, columns in _with_columns(population)
     ]
@@ -120,8 +137,8 @@ def _with_columns(population: Population) -> Iterator[tuple[Member, dict[str, An
         yield member, {"member": name, "skill": member.meta.skill, "partner_seed": run}
 
 
-def _is_specialist(who: Who) -> bool:
-    """A user's own policy of that name comes first."""
+def is_specialist(who: Who) -> bool:
+    """Whether `who` names the populations' specialists, and no policy of the user's own."""
     if not isinstance(who, str) or who.lower() != SPECIALIST:
         return False
     return not (Path(who).is_file() or (Path(who) / POLICY_FILE).is_file())

@@ -101,7 +101,7 @@ def refuse_functions(entry: Any, role: str) -> None:
 def seeds_of(entry: Any) -> list[Any]:
     """The seeds in a list or in a folder of them. Anything else is its own only seed."""
     if is_list(entry):
-        if not (seeds := [seed for each in entry for seed in seeds_of(each)]):
+        if not (seeds := [seed for each in listed(entry) for seed in seeds_of(each)]):
             raise KitError("A list of seeds needs at least one policy.")
         return seeds
     if not isinstance(entry, str | Path) or str(entry).lower() in (SELF, DESIGN, *BASELINES):

@@ -1,4 +1,4 @@
-"""Means with honest intervals: 95% percentile intervals from a seeded bootstrap."""
+"""From episodes to tables of returns, and the statistics of Agarwal et al. (2021)."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,40 +9,49 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ocued_kit.errors import KitError, unknown
+from ocued_kit.evaluation.intervals import Noise, around_chance, jackknife, margin
 from ocued_kit.evaluation.matches import SPECIALIST
-
-RESAMPLES = 2000
 
 
 def summarise(episodes: pd.DataFrame) -> pd.DataFrame:
     """A row for each level in a frame from `evaluate`, and a last row, `mean`, over the levels.
 
-    `low` and `high` show how far the mean would move if this policy played these levels again.
-    They say nothing about another training seed; `compare` does.
+    `low` and `high` are a 95% interval. For one policy it is over episodes, and says nothing about
+    another training seed. If the frame holds several seeds, it is over those, and needs three.
+    `seen` marks a test level that was played by a policy which trained on test levels.
     """
     require_columns(episodes, ["level", "seat", "return", "solved"], "evaluate")
-    rng = np.random.default_rng(0)
-    rows, draws = [], []
-    for name, games in episodes.groupby("level", sort=False):
-        by_seat = [seat["return"].to_numpy() for _, seat in games.groupby("seat", sort=False)]
-        means = [resample(rng, returns).mean(1) for returns in by_seat]
-        draws.append(np.average(means, axis=0, weights=[len(returns) for returns in by_seat]))
-        mean, solved = games["return"].mean(), games["solved"].mean()
-        rows.append((name, mean, *interval(draws[-1]), solved, len(games)))
-    names, returns, _, _, rates, _ = zip(*rows, strict=True)
-    overall = interval(np.mean(draws, axis=0))
-    rows.append((_mean_label(names), np.mean(returns), *overall, np.mean(rates), len(episodes)))
-    columns = ["level", "mean_return", "low", "high", "solved_rate", "episodes"]
-    return pd.DataFrame(rows, columns=columns).set_index("level")
+    by_level = episodes.groupby("level", sort=False)
+    parts = [*by_level, (_mean_label(episodes["level"]), episodes)]
+    return pd.DataFrame([{"level": name} | _row(games) for name, games in parts]).set_index("level")
+
+
+def _row(games: pd.DataFrame) -> dict[str, Any]:
+    """The means of some games, in which each level weighs the same."""
+    mean, solved = games.groupby("level")[["return", "solved"]].mean().mean()
+    if "seed" in games and games["seed"].nunique() > 1:
+        by_seed = games.groupby(["seed", "level"])["return"].mean().groupby("seed").mean()
+        half = margin(jackknife(np.mean, by_seed.to_numpy()))
+    else:  # Each level and seat has a fixed number of episodes, so only luck within them counts.
+        cells = games.groupby(["level", "seat"], sort=False)["return"].agg(["sem", "size"])
+        shares = cells["size"] / cells["size"].groupby("level").transform("sum")
+        errors = cells["sem"] * shares / games["level"].nunique()
+        half = margin(*map(Noise, errors**2, cells["size"]))
+    row = {"mean_return": mean, "low": mean - half, "high": mean + half, "solved_rate": solved}
+    return row | {"episodes": len(games)} | _seen(games)
+
+
+def _seen(games: pd.DataFrame) -> dict[str, bool]:
+    return {"seen": bool(games["seen"].any())} if "seen" in games else {}
 
 
 def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
     """A row for each policy, partner and value of the column `by`, and one for their `mean`.
 
     `by` is most often `level`, `group` or `skill`. `low` and `high` are a 95% interval over the
-    seeds of both the policy and the population, and NaN if neither has more than one.
-    `of_specialist` is there if `specialist` played. The last columns are the policy's share of
-    each piece of work.
+    seeds of the policy and of the population. They are NaN unless each side has one seed or at
+    least three, and one side has three. `of_specialist` is there if `specialist` played. Then come
+    the policy's share of each piece of work, and `seen`, which is as in `summarise`.
     """
     require_columns(played, ["policy", "partner", "seed", "seat", "return", "solved"], "cross_play")
     if not isinstance(by, str) or by not in played:
@@ -61,18 +70,21 @@ def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
     return table
 
 
-def _summary(games: pd.DataFrame) -> dict[str, float]:
+def _summary(games: pd.DataFrame) -> dict[str, Any]:
     partner_seed = games.get("partner_seed", pd.Series(0, games.index)).fillna(0)
-    cells = games["return"].groupby([games["seed"], partner_seed])
-    low, high = over_both_seeds(*(x.unstack(fill_value=0) for x in (cells.sum(), cells.size())))
-    summary = {"mean_return": games["return"].mean(), "low": low, "high": high}
+    pairs = games["return"].groupby([games["seed"], partner_seed])
+    sums = np.stack([x.unstack(fill_value=0) for x in (pairs.sum(), pairs.size())], axis=-1)
+    sides = [axis for axis in (0, 1) if sums.shape[axis] > 1]  # A single seed is taken as given.
+    half = margin(*(jackknife(lambda x: np.divide(*x.sum((0, 1))), sums, axis) for axis in sides))
+    mean = games["return"].mean()
+    summary = {"mean_return": mean, "low": mean - half, "high": mean + half}
     summary["solved_rate"] = games["solved"].mean()
     work = games[games["seat"] != "both"].filter(regex="^(own|their)_").sum()
     for name in (key.removeprefix("own_") for key in work.index if key.startswith("own_")):
         summary[name] = work[f"own_{name}"] / (
             work[f"own_{name}"] + work[f"their_{name}"] or np.nan
         )
-    return summary
+    return summary | _seen(games)
 
 
 def _mean_label(names: Iterable[str]) -> str:
@@ -91,16 +103,18 @@ def require_columns(frame: Any, columns: Sequence[str], source: str) -> None:
 
 def over_seeds(scores: np.ndarray) -> dict[str, float]:
     """The mean, IQM and worst tenth of `scores`, [seed, level], with intervals over seeds."""
-    draws = resample(np.random.default_rng(0), scores)
     statistics: dict[str, Any] = {
         "mean": np.mean,
         "iqm": interquartile_mean,
         "worst_tenth": worst_tenth,
     }
+    halves = {name: margin(jackknife(function, scores)) for name, function in statistics.items()}
+    # With few seeds the middle half may come from just two, which can lie close together by luck.
+    halves["iqm"] = np.maximum(halves["iqm"], halves["mean"])
     summary: dict[str, float] = {}
-    for name, statistic in statistics.items():
-        low, high = interval([float(statistic(draw)) for draw in draws])
-        summary |= {name: float(statistic(scores)), f"{name}_low": low, f"{name}_high": high}
+    for name, half in halves.items():
+        value = float(statistics[name](scores))
+        summary |= {name: value, f"{name}_low": value - half, f"{name}_high": value + half}
     return summary
 
 
@@ -110,13 +124,9 @@ def improvement(scores: np.ndarray, baseline: np.ndarray) -> dict[str, float]:
     It is the chance that a seed of `scores` beats a seed of `baseline` on a level, both
     [seed, level]. A tie counts as half.
     """
-    wins = pd.DataFrame((1 + np.sign(scores[:, None] - baseline)).mean(-1) / 2)
-    low, high = (
-        over_both_seeds(wins, pd.DataFrame(np.ones(wins.shape)))
-        if min(wins.shape) > 1
-        else (np.nan, np.nan)
-    )
-    return {"improvement": wins.mean(axis=None), "improvement_low": low, "improvement_high": high}
+    wins = (1 + np.sign(scores[:, None] - baseline)).mean(-1) / 2  # [seed, baseline's seed]
+    low, high = around_chance(wins.mean(), *(jackknife(np.mean, wins, axis) for axis in (0, 1)))
+    return {"improvement": wins.mean(), "improvement_low": low, "improvement_high": high}
 
 
 def worst_means(returns: ArrayLike) -> np.ndarray:
@@ -136,28 +146,8 @@ def shares_above(returns: ArrayLike, thresholds: ArrayLike) -> np.ndarray:
     return (np.asarray(returns)[..., None] > np.asarray(thresholds)).mean(-2)
 
 
-def over_both_seeds(totals: pd.DataFrame, episodes: pd.DataFrame) -> tuple[float, float]:
-    """An interval for a mean return, from sums and counts, [policy's seed, partner's seed]."""
-    rng, shape = np.random.default_rng(0), totals.shape
-    rows, columns = (rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) for n in shape)
-    total, count = ((rows @ x.to_numpy() * columns).sum(1) for x in (totals, episodes))
-    return interval(total[count > 0] / count[count > 0]) if max(shape) > 1 else (np.nan, np.nan)
-
-
 def interquartile_mean(values: np.ndarray) -> float:
     """The mean without the lowest and the highest quarter."""
     ordered = np.sort(values, axis=None)
     quarter = len(ordered) // 4
     return float(ordered[quarter : len(ordered) - quarter].mean())
-
-
-def resample(rng: np.random.Generator, values: np.ndarray) -> np.ndarray:
-    """[resample, ...]: the rows of `values` drawn again. One row shows no spread, so gives NaN."""
-    draws = values[rng.integers(len(values), size=(RESAMPLES, len(values)))]
-    return draws if len(values) > 1 else np.full(draws.shape, np.nan)
-
-
-def interval(draws: Sequence[float] | np.ndarray) -> tuple[float, float]:
-    """The middle 95% of `draws`."""
-    low, high = np.percentile(draws, [2.5, 97.5])
-    return float(low), float(high)

@@ -81,14 +81,18 @@ class Recording:
 
 
 def watch(
-    policy: Seeds, levels: Any = None, partner: Seeds | Population = "self", seed: int = 0
+    policy: Seeds,
+    levels: Any = None,
+    partner: Seeds | Population = "self",
+    seed: int = 0,
+    seat: int = 0,
 ) -> Recording:
-    """Record one episode on each level, with `policy` in seat 0. Arguments are as to `evaluate`.
+    """Record one episode on each level, with `policy` in `seat`. Arguments are as to `evaluate`.
 
     Of several seeds, `seed` picks one. Of a population, it picks one of the `high` members, or of
     all if it has none.
     """
-    seed = whole("seed", seed, 0, MAX_SEED)
+    seed, seat = whole("seed", seed, 0, MAX_SEED), whole("seat", seat, 0, 1)
     partners, seeds = resolve_partner(partner), seeds_of(policy)
     by_levels: dict[tuple[str, ...], list[Match]] = {}
     for match in matches(seeds[seed % len(seeds)], lasting(levels), partners, seed):
@@ -98,19 +102,20 @@ def watch(
     episodes: dict[str, Episode] = {}
     for choice in by_levels.values():
         choice = [match for match in choice if match.member.get("skill") == "high"] or choice
-        episodes |= _episodes(choice[seed % len(choice)], seed)
+        episodes |= _episodes(choice[seed % len(choice)], seed, seat)
     return Recording(choice[0].env, episodes)
 
 
-def _episodes(match: Match, seed: int) -> dict[str, Episode]:
+def _episodes(match: Match, seed: int, seat: int) -> dict[str, Episode]:
     games = list(match.levels.values())
-    played = play_games(match, _record, jax.random.key(seed), games, np.zeros(len(games), np.int32))
+    agents, who = np.full(len(games), seat, np.int32), match.who[::-1] if seat else match.who
+    played = play_games(match, _record, jax.random.key(seed), games, agents)
     episodes = {}
     for name, (first, states, actions, outcome) in zip(match.levels, played, strict=True):
         length = int(outcome.done.argmax()) + 1
         states = [first, *unstack(states)[:length]]
         episodes[name] = Episode(
-            states, actions[:length], outcome.reward[:length], match.env, as_recorded(match.who)
+            states, actions[:length], outcome.reward[:length], match.env, as_recorded(who)
         )
     return episodes
 

@@ -22,7 +22,7 @@ from ocued_kit.settings import Settings, declared_by, groups_for
 from ocued_kit.storage.files import read_json
 from ocued_kit.storage.tensor_file import check_format
 
-RUN_FORMAT = 6
+RUN_FORMAT = 7
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
 
 
@@ -91,6 +91,7 @@ class RunRecord(Settings):
     packages: dict[str, str]  # Versions, for the record.
     config: Config
     hashes: dict[str, str]  # Of the policies and the user's own code that the run rests on.
+    names: dict[str, str] = Field(default_factory=dict)  # What `init` and `partner` were called.
 
     @classmethod
     def read(cls, path: Path) -> "RunRecord":

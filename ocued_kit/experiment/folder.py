@@ -1,5 +1,6 @@
 """The run folder: claiming it, saving to it so that a kill loses nothing, and reading it back."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,17 +49,27 @@ class Run:
     policy: Policy = field(repr=False)
     folder: Path | None
     snapshots: pd.DataFrame = field(repr=False)  # One row a level: some of those trained on.
+    hashes: dict[str, str] = field(repr=False)  # These two are as in `RunRecord`.
+    names: dict[str, str] = field(repr=False)
 
     @property
     def finished(self) -> bool:
         """Whether it has learned from all the steps that it was given."""
-        return self.policy.card.steps >= self.config.steps
+        return self.policy.card.own_steps >= self.config.steps
+
+    @property
+    def steps_played(self) -> float:
+        """Those of its ancestors included. NaN if an ancestor's card does not record them."""
+        card = self.policy.card
+        if card.inherited_steps:
+            return math.nan if card.steps_played is None else card.steps_played
+        return int(max(self.logs["steps_played"], default=0))
 
     def __repr__(self) -> str:
         config = self.config
         return (
             f"Run({config.curriculum}, {config.view} view, seed {config.seed}, "
-            f"{self.policy.card.steps:,} of {config.steps:,} steps)"
+            f"{self.policy.card.own_steps:,} of {config.steps:,} steps)"
         )
 
 
@@ -69,9 +80,10 @@ def load_run(folder: str | Path | Run) -> Run:
     path = only_run(locate(folder))
     if not (path / CONFIG_FILE).is_file():
         raise KitError(f"{path} is not a run folder: it has no {CONFIG_FILE}.")
-    config = RunRecord.read(path / CONFIG_FILE).config
+    record = RunRecord.read(path / CONFIG_FILE)
     logs, snapshots = _read_tables(path).frames()
-    return Run(config, logs, read_policy(path / POLICY_FILE, needs_code=False), path, snapshots)
+    policy = read_policy(path / POLICY_FILE, needs_code=False)
+    return Run(record.config, logs, policy, path, snapshots, record.hashes, record.names)
 
 
 def _read_tables(folder: Path) -> History:
@@ -93,12 +105,19 @@ class RunFolder:
     config: Config
     writes: bool = True
 
+    def names(self, plan: Plan) -> dict[str, str]:
+        """What `init` and `partner` were called when the run began. Later they may be copies."""
+        file = self.path / CONFIG_FILE
+        return RunRecord.read(file).names if file.exists() else plan.names
+
     def describe(self, plan: Plan) -> None:
         """Write what the run is."""
         if not self.writes:
             return
         packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
-        record = RunRecord(packages=packages, config=self.config, hashes=plan.hashes())
+        record = RunRecord(
+            packages=packages, config=self.config, hashes=plan.hashes(), names=self.names(plan)
+        )
         with self._writing():
             write_json(self.path / CONFIG_FILE, record.model_dump(mode="json"))
             for role, policy in plan.policies.items():
@@ -123,14 +142,14 @@ class RunFolder:
         """Keep the policy as it is at this stage of the run."""
         if self.writes:
             with self._writing():
-                policy.save(self.path / ARCHIVE / f"steps-{policy.card.steps:010d}.safetensors")
+                policy.save(self.path / ARCHIVE / f"steps-{policy.card.own_steps:010d}.safetensors")
 
     def restore(self, like: RunnerState) -> tuple[RunnerState, History] | None:
         """The last checkpoint and the history up to it, or None if the run has yet to begin."""
         if not self._checkpoints():
             logs, has_policy = LOGS.read(self.path), (self.path / POLICY_FILE).exists()
             has_logs = logs.rows or (logs.fault and logs.path.exists())
-            if has_logs or (has_policy and load_policy(self.path).card.steps):
+            if has_logs or (has_policy and load_policy(self.path).card.own_steps):
                 raise KitError(
                     f"{self.path} holds a run without its checkpoints, so it cannot go on. "
                     "Start from its policy with init, in another folder."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ocued_kit.aliases.settings import todays_key
-from ocued_kit.arguments import builtin, is_list
+from ocued_kit.arguments import builtin, is_list, listed
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import lasting
 from ocued_kit.experiment.config import Config, dotted, known_groups, registries
@@ -63,7 +63,9 @@ def _plain(key: str, value: Any) -> Any:
         if isinstance(value, range) or not is_list(value):  # A range may be too long to list.
             return value
         # A float32 prints as 0.1 in its folder's name, and as a float it would be 0.100000001.
-        return [each if _is_float32(each) else _plain(key[len(SWEEP) :], each) for each in value]
+        return [
+            each if _is_float32(each) else _plain(key[len(SWEEP) :], each) for each in listed(value)
+        ]
     setting = for_whom(key)[1]
     if setting == "levels":
         return lasting(value)

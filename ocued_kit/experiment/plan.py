@@ -32,7 +32,7 @@ from ocued_kit.experiment.sources import merge, read_layers, settle
 from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation
 from ocued_kit.learning.rollout import refuse_joint
 from ocued_kit.models.network import NETWORKS
-from ocued_kit.models.player import observation_shape
+from ocued_kit.models.player import observation_shape, refuse_held_out
 from ocued_kit.models.policy import Policy, PolicyCard, view_hash
 from ocued_kit.models.settings import Layers
 from ocued_kit.runners.runner import CURRICULA, Runner
@@ -51,6 +51,7 @@ class Plan:
     given_levels: Any
     card: PolicyCard
     notes: list[str]  # For the user, on keys that go unused.
+    names: dict[str, str]  # By role: what the user called `init` and `partner`.
 
     def hashes(self) -> dict[str, str]:
         """What makes a run another run, although its settings are the same."""
@@ -115,6 +116,7 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
     """Merge layers of settings, load what they name, and check that it all fits."""
     values, notes = settle(layers)
     plain = {key: each.value for key, each in values.items()}
+    names = {role: name for role in ("init", "partner") if (name := _name_of(plain.get(role)))}
     levels, init = plain.pop("levels", None), plain.pop("init", None)
     with traced(values, "partner"):
         refuse_functions(plain.get("partner"), "partner in training")
@@ -152,7 +154,7 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
             f"The partners know {', '.join(partner[0].home)} only, but this run's levels are "
             "generated. To train in theirs, give it as --level."
         )
-    plan = Plan(config, policies, population, stacked, card, notes + _unused(config))
+    plan = Plan(config, policies, population, stacked, card, notes + _unused(config), names)
     with traced(values, "curriculum", "levels", "partner", *(f"{g}." for g in config.groups)):
         if levels is None and size not in (None, env.generated_size()):
             raise KitError(
@@ -164,6 +166,12 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
     return plan
 
 
+def _name_of(who: Any) -> str | None:
+    """The last two parts of a policy's path, which are enough to know it by in a table."""
+    source = getattr(who, "folder", who)  # A `Run` goes by its folder.
+    return "/".join(Path(source).parts[-2:]) if isinstance(source, str | Path) else None
+
+
 def _handed(owner: Any, config: Config) -> dict[str, Any]:
     return {name: config.groups[name] for name in declared_by(owner)}
 
@@ -171,12 +179,8 @@ def _handed(owner: Any, config: Config) -> dict[str, Any]:
 def _card(
     config: Config, env: Environment, start: Policy | None, others: list[Policy]
 ) -> PolicyCard:
-    """That of the run's policy, once it is clear that the policies it rests on will do."""
-    if any(policy.card.held_out for policy in others):
-        raise KitError(
-            "Held-out partners are for testing, so no run trains beside one or starts from one. "
-            "Train beside human-clone, or make partners by `ocued population`."
-        )
+    """Build the policy's card, after checking that `init` and the partners fit this run."""
+    refuse_held_out(*(policy.player for policy in others))
     wrappers = config.wrappers.only(ViewWrapper)
     if start and (known := trained_player(env, start).network.actions) != env.actions:
         raise KitError(f"The policy to start from has {known} actions, not {env.actions}.")
@@ -189,6 +193,9 @@ def _card(
         view=config.view,
         network=config.network,
         wrappers=wrappers,
+        steps=start.card.steps if start else 0,
+        inherited_steps=start.card.steps if start else 0,
+        steps_played=start.card.steps_played if start else 0,
         view_hash=view_hash(config.view, config.wrappers),
         saw_test_levels=any(policy.card.saw_test_levels for policy in others),
         **_handed(NETWORKS[config.network.architecture], config),

@@ -83,8 +83,6 @@ def make_population(
         settings=changes,
         progress=progress,
     )
-    if len(runs) <= seeds or not all(run.finished for run in runs):
-        raise KitError("Training was interrupted. The same call again goes on with it.")
     *stages, last = (_stages(run, home or "validation", held_out, progress) for run in runs)
     members = {f"seed-{m.meta.seed}-{skill}": m for run in stages for skill, m in run.items()}
     texts = {name: env.write_level(level) for name, level in home.items()}

@@ -37,10 +37,13 @@ class Recorder:
         """How many the student has learned from."""
         return int(self.state.student.steps)
 
-    def policy(self, state: RunnerState) -> Policy:
-        """That of the run's own student."""
-        card = self.plan.card.model_copy(update={"steps": int(state.student.steps)})
-        return Policy(card, jax.device_put(state.student.player.params))
+    def policy(self, state: RunnerState, history: History) -> Policy:
+        """The student's policy in `state`, which the rounds in `history` led to."""
+        card, played = self.plan.card, last_row(history.logs)["steps_played"]
+        steps = {"steps": card.steps + int(state.student.steps)}
+        if card.steps_played is not None:
+            steps["steps_played"] = card.steps_played + int(played)
+        return Policy(card.model_copy(update=steps), jax.device_put(state.student.player.params))
 
     def next_stop(self, steps: int) -> int:
         """How far the device may play on from `steps` before the weights are needed here."""
@@ -63,9 +66,9 @@ class Recorder:
         if fault := divergence.fault(self.state, state, metrics, history.logs[-1]["round"], kept):
             raise KitError(fault)
         if self._due(config.evaluate_every, before, done):
-            history.logs[-1] |= measure(self.policy(state))
+            history.logs[-1] |= measure(self.policy(state, history))
         if self.folder and self._due(config.archive_every, before, done):
-            self.folder.archive(self.policy(state))
+            self.folder.archive(self.policy(state, history))
         self.state, self.history = state, history  # One statement: an interrupt cannot part them.
         if done // config.checkpoint_every > before // config.checkpoint_every:
             self.save()
@@ -76,14 +79,16 @@ class Recorder:
         if self.folder:
             if not self.saved:
                 self.folder.describe(self.plan)
-            self.folder.save(self.state, self.history, self.policy(self.state))
+            self.folder.save(self.state, self.history, self.policy(self.state, self.history))
         self.saved = True
 
     def run(self) -> Run:
         """The run so far."""
         logs, levels = self.history.frames()
         folder = self.folder.path if self.folder else None
-        return Run(self.config, logs, self.policy(self.state), folder, levels)
+        names = self.folder.names(self.plan) if self.folder else self.plan.names
+        policy = self.policy(self.state, self.history)
+        return Run(self.config, logs, policy, folder, levels, self.plan.hashes(), names)
 
     def _log(self, history: History, metrics: Metrics) -> None:
         """Add one round's row, and some of its levels if a snapshot is due."""

@@ -17,6 +17,7 @@ COLUMNS = {
     "improvement": ("improvement", "{:.2f}"),
     "solved_rate": ("solved", "{:.0%}"),
 }
+SEEN = " (trained on test levels)"  # Follows the label of such a row.
 ESCAPES = {sign: rf"\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -46,10 +47,13 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     def cell(row: pd.Series, name: str) -> str:
         show = (COLUMNS[name][1] or returns).format
         low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
+        if pd.isna(row[name]):
+            return "-"
         return show(row[name]) + ("" if pd.isna(low) else f" ({show(low)} to {show(high)})")
 
     cells = [{name: cell(row, name) for name in COLUMNS} for _, row in table.iterrows()]
-    return pd.DataFrame(cells, table.index).reset_index()
+    labels = table.index + table["seen"].map({True: SEEN, False: ""})
+    return pd.DataFrame(cells, labels.rename("runs")).reset_index()
 
 
 def latex(table: pd.DataFrame) -> str:

@@ -1,6 +1,5 @@
 """Presets and files as layers of settings, and how layers merge into the settings of one run."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from ocued_kit.experiment.presets import PAPER_RUNS, PRESETS
 from ocued_kit.models.network import NETWORKS
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.settings import declared_by
-from ocued_kit.storage.files import MAX_CONFIG_BYTES, read_json, read_text
+from ocued_kit.storage.files import MAX_CONFIG_BYTES, parse_toml, read_json, read_text
 
 RESERVED = (SELF, DESIGN, *BASELINES, "test", "validation")  # Even beside a file of that name.
 NOT_ORIGINAL = "The keys original.* change a JSON file of the original's. Here, use the kit's own."
@@ -104,10 +103,7 @@ def _file(path: Path, values: Mapping[str, Any], by: str = "user") -> Layer:
 
 def _from_toml(path: Path) -> dict[str, Any]:
     """A table such as `curricula."plr, accel"` becomes one for each curriculum."""
-    try:
-        tables = tomllib.loads(read_text(path, MAX_CONFIG_BYTES))
-    except tomllib.TOMLDecodeError as error:
-        raise KitError(f"The file is not valid TOML: {error}.") from None
+    tables = parse_toml(read_text(path, MAX_CONFIG_BYTES))
     values: dict[str, Any] = {}
     for key, value in dotted(tables).items():
         names, setting = for_whom(key)

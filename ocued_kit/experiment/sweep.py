@@ -81,8 +81,9 @@ def _grid(grid: Layer, changes: Layer) -> Layer:
             raise KitError(
                 f"A sweep needs a list of values for {key}, and {axis.source} gave {axis.value!r}."
             )
-    if (count := math.prod(len(axis.value) for axis in grid.values())) > MAX_RUNS:
-        raise KitError(f"A sweep may have {MAX_RUNS:,} runs at most, and this one has {count:,}.")
+    # A range may be too long for `len`.
+    if math.prod(len(axis.value[: MAX_RUNS + 1]) for axis in grid.values()) > MAX_RUNS:
+        raise KitError(f"A sweep may have {MAX_RUNS:,} runs at most, and this one has more.")
     return grid
 
 

@@ -1,7 +1,6 @@
 """`train`: settings, a run folder, evaluation and a progress bar, around `fit`."""
 
 import math
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -29,9 +28,25 @@ from ocued_kit.experiment.memory import within_memory
 from ocued_kit.experiment.monitor import monitor
 from ocued_kit.experiment.plan import Plan
 from ocued_kit.experiment.recorder import Recorder
+from ocued_kit.models.policy import Policy
 
 Callback = Callable[[Config, Row], object]
 LEAD = 16  # Dispatches that may be played while an earlier one is still being evaluated or saved.
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped. `runs` are those begun so far, each as of its last whole round."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.runs = runs
+        kept = "It is saved. Run the same call again to go on."
+        if not runs[-1].folder:
+            kept = "It has no folder. In a notebook, sys.last_value.runs holds it for now."
+        super().__init__(f"{runs[-1]} was interrupted. {kept}")
+
+    def _render_traceback_(self) -> list[str]:
+        """A notebook shows these lines in place of a traceback."""
+        return [str(self)]
 
 
 def train(
@@ -68,7 +83,7 @@ def train(
         sweep: Lists of values, such as `{"ppo.epochs": [1, 4]}`. Each mix of them is a run.
         callback: Called after every round with the run's config and that round's log row.
 
-    An interrupt saves the run. In a notebook `train` then returns it; elsewhere it raises again.
+    An interrupt saves the run and is raised again, so that no later cell takes it as finished.
     """
     if not (callback is None or callable(callback)):
         raise KitError(f"callback must be a function, not {type(callback).__name__}.")
@@ -82,14 +97,14 @@ def train(
     for group in groups:
         sweeping.TRAINING.set(group.name)
         with within_memory(group.plan.config):
-            recorders = _train_group(group, callback, progress)
+            recorders, interrupted = _train_group(group, callback, progress)
         for each in recorders:
             runs.append(each.run())
             if each.failure:
                 who = f"{group.name} seed {each.config.seed}: ".lstrip() if is_sweep else ""
                 failures.append(f"{who}{each.failure}")
-        if any(each.steps < each.config.steps and not each.failure for each in recorders):
-            break  # It was interrupted.
+        if interrupted:
+            raise Interrupted(runs)
     if failures:
         raise KitError("\n".join(failures))
     return runs if is_sweep else runs[0]
@@ -97,7 +112,8 @@ def train(
 
 def _train_group(
     group: sweeping.Group, callback: Callback | None, progress: bool
-) -> list[Recorder]:
+) -> tuple[list[Recorder], bool]:
+    """The recorder of each seed that began, and whether the user interrupted."""
     plan, mesh = group.plan, mesh_for(group.plan.config)
     with ExitStack() as locks:
         folders = [
@@ -117,9 +133,10 @@ def _train_group(
                     recorders[config.seed] = Recorder(config, plan, runner, folder, *start)
             together = [each for each in recorders.values() if each.runner is runner]
             shown = leads(mesh)
-            if not _play(group, together, callback if shown else None, progress and shown):
+            done = _play(group, together, callback if shown else None, progress and shown)
+            if not done:
                 break
-    return [recorders[config.seed] for config in configs if config.seed in recorders]
+    return [recorders[config.seed] for config in configs if config.seed in recorders], not done
 
 
 def _padded_as_begun(plan: Plan, folders: list[RunFolder | None]) -> Plan:
@@ -141,7 +158,7 @@ def _start(init: Any, config: Config, folder: RunFolder | None) -> tuple[Any, Hi
 def _play(
     group: sweeping.Group, everyone: list[Recorder], callback: Callback | None, progress: bool
 ) -> bool:
-    """Play rounds until every seed is finished. False if a notebook's user interrupted."""
+    """Play rounds until every seed is finished. False if the user interrupted."""
     config = group.plan.config
     seeds = [each for each in everyone if each.steps < config.steps]
     for each in everyone:
@@ -154,7 +171,7 @@ def _play(
     def learned() -> int:
         return sum(min(each.steps, config.steps) for each in seeds)
 
-    measure = monitor(seeds[0].policy(seeds[0].state))
+    measure = monitor(Policy(group.plan.card, None))
 
     def record(played: Played) -> list[tuple[Config, Row]]:
         each = seeds[played.seed]
@@ -191,9 +208,6 @@ def _play(
                 bar.update(learned() - bar.n)
     except KeyboardInterrupt:
         interrupted = True
-        if "ipykernel" not in sys.modules:
-            raise
-        print(f"Interrupted after {seeds[0].steps:,} steps.", file=sys.stderr)
     finally:
         bar.close()
         for each in seeds:

@@ -47,7 +47,7 @@ def described(runs: Sequence[Run]) -> pd.DataFrame:
             "view": run.config.view,
             "generator": "none" if run.config.levels else run.config.env.model_dump()["generator"],
             "steps_learned": run.policy.card.steps,
-            "steps_played": int(max(run.logs["steps_played"], default=0)),
+            "steps_played": run.steps_played,
             **network(run.policy.card),
             "fingerprint": run.policy.fingerprint(),
         }
@@ -73,7 +73,7 @@ def levels(runs: Sequence[Run]) -> pd.DataFrame:
     snapshots = runs[0].snapshots
     if snapshots.empty:
         return pd.DataFrame()
-    times, half = snapshots_by_round(snapshots), runs[0].policy.card.steps / 2
+    times, half = snapshots_by_round(snapshots), runs[0].policy.card.own_steps / 2
     middle = min(times, key=lambda table: abs(table["steps_learned"].iloc[0] - half))
     return pd.concat(
         table.iloc[np.arange(LEVELS_SHOWN) * len(table) // LEVELS_SHOWN].assign(stage=stage)

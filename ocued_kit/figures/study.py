@@ -113,8 +113,6 @@ def reproduce(
         own = out / re.sub(",? ", "-", label.lower())
         chosen = only_seeds[label][:seeds] if label in only_seeds else seeds
         runs = train(preset, own, seeds=chosen, settings=dotted(changes) | dotted(settings or {}))
-        if not all(run.finished for run in runs):
-            raise KeyboardInterrupt  # In a notebook, `train` has swallowed it.
         _measure(folder, label, runs, episodes)
     others: dict[str, Callable[[], pd.DataFrame]] = {
         "baselines": partial(measuring.baselines, episodes),

@@ -28,6 +28,7 @@ class NetworkPlayer(Player):
     network: ActorCritic = struct.field(pytree_node=False)
     params: Any
     plan: Any = None
+    held_out: bool = struct.field(pytree_node=False, default=False)  # As on its policy's card.
 
     @property
     def sees_other(self) -> bool:
@@ -76,6 +77,20 @@ class NetworkPlayer(Player):
             action = action.at[:, agent].set(decision.action[:, agent])
             log_prob = log_prob.at[:, agent].set(decision.log_prob[:, agent])
         return after, decision.replace(action=action, log_prob=log_prob)
+
+
+def refuse_held_out(*players: Any) -> None:
+    """Raise a `KitError` if any of these players is for testing only, or is built around one."""
+
+    def is_marked(part: Any) -> bool:
+        return isinstance(part, NetworkPlayer) and part.held_out
+
+    if any(map(is_marked, jax.tree.leaves(players, is_marked))):
+        raise KitError(
+            "Held-out partners are for testing, so nothing trains beside one or starts from one. "
+            "Train beside human-clone, or make partners by `ocued population`. To test beside "
+            "one, use ok.evaluate, which takes any Python function as the policy."
+        )
 
 
 def new_player(env: Environment, view: str, **network: Any) -> NetworkPlayer:

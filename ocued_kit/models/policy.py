@@ -21,7 +21,8 @@ from ocued_kit.settings import Settings, groups_for
 from ocued_kit.storage import tensor_file
 
 POLICY_FILE, POPULATION_FILE, CONFIG_FILE = "policy.safetensors", "population.json", "config.json"
-POLICY_FORMAT = 5
+INIT_FILE = "init.safetensors"  # A run's copy of the policy that it started from.
+POLICY_FORMAT = 6
 SHIPPED = {path.name: path for path in sorted(Path(__file__).parents[1].glob("shipped/*/"))}
 SHIPPED_GAMES = SHIPPED.pop("people")  # The one folder there that holds no policy.
 
@@ -35,11 +36,18 @@ class PolicyCard(Settings):
     view: str
     network: NetworkSettings
     wrappers: WrapperSettings = WrapperSettings()  # Those of its view.
-    steps: int = 0  # Environment steps learned from, in the run that made it.
+    steps: int = 0  # Environment steps learned from, in its own run and in all its ancestors'.
+    inherited_steps: int = 0  # The part of those that came with the policy which its run began as.
+    steps_played: int | None = None  # Ancestors included. Formats before 6 did not record it.
     saw_test_levels: bool = False  # If so, its returns on the test levels show no generalisation.
     view_hash: str | None = None  # Of the source of a user's own view, and its wrappers.
     compact: bool = False  # It has no critic, and its weights are stored as float16.
     held_out: bool = False  # It is kept for testing, and no run may train with it.
+
+    @property
+    def own_steps(self) -> int:
+        """The steps that it learned from in the run that made it."""
+        return self.steps - self.inherited_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +69,7 @@ class Policy:
         view = card.wrappers.around(VIEWS[card.view](), ViewWrapper)
         groups = groups_for(kind, dict(card))
         network = kind(card.network, self.env.actions, has_critic=not card.compact, **groups)
-        return NetworkPlayer(view, network, self.params)
+        return NetworkPlayer(view, network, self.params, held_out=card.held_out)
 
     def compact(self) -> "Policy":
         """The actor alone, rounded to float16: enough to play, in half the space or less."""
@@ -145,13 +153,23 @@ def read_policy(path: Path, needs_code: bool = True) -> Policy:
         if not path.is_file():
             tensor_file.refuse_pickle(path)
             raise KitError("There is no such policy file or run folder.")
-        stored = tensor_file.load(path, "policy", POLICY_FORMAT)
+        header, arrays = tensor_file.load(path, "policy", POLICY_FORMAT)
+        stored = _with_ancestor(header, path), arrays
         try:
             return stored_policy(*stored)
         except KitError:
             if needs_code:
                 raise
             return AwaitingCode(*stored)
+
+
+def _with_ancestor(header: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Before format 6 a card counted only its own run. That run's folder has its parent too."""
+    parent = path.with_name(INIT_FILE)
+    if "inherited_steps" in header or path.name != POLICY_FILE or not parent.is_file():
+        return header
+    inherited = tensor_file.load(parent, "policy", POLICY_FORMAT)[0]["steps"]
+    return header | {"steps": header["steps"] + inherited, "inherited_steps": inherited}
 
 
 def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:

@@ -10,8 +10,8 @@ import numpy as np
 
 from ocued_kit.arguments import listed, whole
 from ocued_kit.errors import KitError, unknown
-from ocued_kit.experiment.comparison import RunOrFolder, Runs, grouped
 from ocued_kit.experiment.folder import Run, load_run
+from ocued_kit.experiment.grouping import RunOrFolder, Runs, grouped
 from ocued_kit.experiment.level_log import caption, snapshots_by_round
 from ocued_kit.plots.style import as_given, axes, learning_rounds, one_scale, over_training, plain
 

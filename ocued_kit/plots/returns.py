@@ -8,16 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ocued_kit.arguments import listed
-from ocued_kit.errors import KitError, unknown
+from ocued_kit.errors import unknown
+from ocued_kit.evaluation.intervals import jackknife, margin
 from ocued_kit.evaluation.statistics import (
-    interval,
     require_columns,
-    resample,
     shares_above,
     summarise,
     worst_means,
 )
-from ocued_kit.experiment.comparison import Runs, by_run_and_level, grouped
+from ocued_kit.experiment.comparison import by_run_and_level
+from ocued_kit.experiment.grouping import Runs, grouped
 from ocued_kit.plots.style import (
     as_given,
     axes,
@@ -60,7 +60,7 @@ def worst_levels(returns: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
     This is the CVaR curve of Rutherford et al. (2024). It passes `worst_tenth`, and ends at `mean`.
     """
-    scores, levels = _comparable(returns), returns["level"].nunique()
+    scores, levels = by_run_and_level(returns), returns["level"].nunique()
     curves = {label: worst_means(own) for label, own in scores.items()}
     ax = _lines(np.arange(1, levels + 1) / levels, curves, ax)
     ax.set(xlabel="worst share of the levels", ylabel="mean return on them", xlim=(0, 1))
@@ -70,7 +70,7 @@ def worst_levels(returns: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def performance_profiles(returns: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The share of levels above each return (Agarwal et al., 2021), from `evaluate_runs`."""
-    scores = _comparable(returns)
+    scores = by_run_and_level(returns)
     thresholds = np.linspace(returns["return"].min(), returns["return"].max(), 200)
     ax = _lines(thresholds, {label: shares_above(x, thresholds) for label, x in scores.items()}, ax)
     ax.set(xlabel="return", ylabel="share of the levels above it")
@@ -78,21 +78,13 @@ def performance_profiles(returns: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _comparable(returns: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    scores = by_run_and_level(returns)
-    if pd.concat(scores).isna().any(axis=None):
-        raise KitError("The runs were not all evaluated on the same levels, so do not compare.")
-    return scores
-
-
 def _lines(x: np.ndarray, curves: Mapping[str, np.ndarray], ax: Axes | None) -> Axes:
     """A line for the mean of each group's curves, [seed, x], in its 95% interval over seeds."""
     ax = axes(ax)
     for label, colour in colours(curves).items():
-        seeds = curves[label]
-        draws = resample(np.random.default_rng(0), seeds).mean(1)
-        ax.plot(x, seeds.mean(0), color=colour, label=entry(label))
-        low, high = np.transpose([interval(at_x) for at_x in draws.T])
-        ax.fill_between(x, low, high, color=colour, alpha=0.2, lw=0)
+        mean = curves[label].mean(0)
+        half = margin(jackknife(lambda seeds: seeds.mean(0), curves[label]))
+        ax.plot(x, mean, color=colour, label=entry(label))
+        ax.fill_between(x, mean - half, mean + half, color=colour, alpha=0.2, lw=0)
     as_given(ax.legend(frameon=False))
     return ax

@@ -28,7 +28,12 @@ from ocued_kit.learning.ppo import (
     training_reward,
 )
 from ocued_kit.learning.rollout import Pairing, Rollout, Seat, level_of
-from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
+from ocued_kit.models.player import (
+    NetworkPlayer,
+    initial_params,
+    observation_shape,
+    refuse_held_out,
+)
 from ocued_kit.registry import Registry
 from ocued_kit.runners.scores import Trial
 
@@ -103,6 +108,9 @@ class Runner(ABC):
     joint: bool = field(default=False, kw_only=True)  # A task is a `Pairing`, not just a level.
 
     ignores: ClassVar[dict[str, str]] = {}  # Settings that would do nothing here, and why.
+
+    def __post_init__(self) -> None:
+        refuse_held_out(self.player, self.partner)
 
     def init(self, key: Array) -> RunnerState:
         """The state before the first round."""

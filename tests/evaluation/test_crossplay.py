@@ -1,4 +1,7 @@
 import io
+import signal
+import threading
+import time
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +12,7 @@ from PIL import Image
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
+from ocued_kit.evaluation import crossplay
 from ocued_kit.evaluation.levels import named_levels
 
 # Only chef 0 can get at anything.
@@ -60,8 +64,11 @@ def test_a_grid_policy_pairs_with_another_view_and_refuses_a_level_too_large(tin
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ({"partner": range(10**30)}, "1,000,000 items at most"),
         ({"episodes": 0}, "episodes must be from 1 to 10,000"),
         ({"seed": -1}, "seed must be from 0"),
+        ({"seed": 10**5000}, "100 digits at most"),
+        ({"seat": 2}, "seat must be from 0 to 1"),
         ({"partner": "randm"}, "Did you mean 'random'"),
         ({"levels": 3}, "is not a level"),
     ],
@@ -87,3 +94,28 @@ def test_a_recording_replays_by_the_rules_and_makes_a_gif(tmp_path):
     error = np.asarray(gif.convert("RGB"), int) - np.asarray(recording.frame(30))
     assert np.abs(error).mean() < 3
     assert "<b>" not in recording._repr_html_()
+
+
+def test_the_policy_takes_the_seat_that_is_asked_for():
+    for seat in (0, 1):
+        played = ok.evaluate("scripted", ONE_SIDED, "stay", episodes=4, seat=seat)
+        assert played[["seat", "solved"]].values.tolist() == [[seat, seat == 0]] * 4
+        (episode,) = ok.watch("scripted", ONE_SIDED, "stay", seat=seat).episodes.values()
+        assert episode.players.index("scripted") == seat
+        assert (episode.actions[:, 1 - seat] == 4).all() and episode.rewards.any() == (seat == 0)
+
+
+def test_an_interrupt_ends_a_long_evaluation_within_a_batch_or_two(monkeypatch):
+    batches = []
+
+    def interrupt_once(*arguments):
+        batches.append(1)
+        if len(batches) == 1:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.1)
+        return {"return": np.zeros(len(arguments[-1]))}
+
+    monkeypatch.setattr(crossplay, "_read_episodes", interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        ok.evaluate("stay", episodes=10_000)
+    assert len(batches) < 50  # Of 196.

@@ -52,18 +52,24 @@ def test_every_seed_meets_every_member_in_both_seats():
 
 
 def test_the_table_gives_shares_and_an_interval_over_both_kinds_of_seed():
-    rows = [games("specialist", 0, partner, 100) for partner in (0, 1)]
-    rows += [games("by own", seed, n, 40 + 20 * seed) for seed in (0, 1) for n in (0, 1)]
-    rows += [games("by theirs", 0, partner, 80 * partner) for partner in (0, 1)]
+    three = range(3)
+    rows = [games("specialist", 0, partner, 100) for partner in three]
+    rows += [games("by own", seed, n, 40 + 10 * seed) for seed in three for n in three]
+    rows += [games("by theirs", 0, partner, 40 * partner) for partner in three]
+    rows += [games("by both", seed, n, 40 + 10 * (seed + n)) for seed in three for n in three]
+    rows += [games("two seeds", seed, n, 40 + 20 * seed) for seed in (0, 1) for n in three]
     rows += [games("once", 0, 0, 60)]
     table = ok.cross_play_table(pd.concat(rows, ignore_index=True)).xs("mean", level="level")
+    one, both = 4.302653 / 3**0.5, 2.776445 * (2 / 3) ** 0.5  # Student's t, with 2 and 4 degrees.
     expected = [
         [100, 100, 100, 1, 1, 0.25],
-        [50, 40, 60, 0.5, 1, 0.25],
-        [40, 0, 80, 0.4, 0.5, 0.25],
+        [50, 50 - 10 * one, 50 + 10 * one, 0.5, 1, 0.25],
+        [40, 40 - 40 * one, 40 + 40 * one, 0.4, 2 / 3, 0.25],
+        [60, 60 - 10 * both, 60 + 10 * both, 0.6, 1, 0.25],
+        [50, np.nan, np.nan, 0.5, 1, 0.25],
         [60, np.nan, np.nan, 0.6, 1, 0.25],
     ]
-    np.testing.assert_allclose(table, expected)
+    np.testing.assert_allclose(table, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

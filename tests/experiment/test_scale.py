@@ -12,7 +12,7 @@ import toy
 from helpers import KEY, contents
 
 import ocued_kit as ok
-from ocued_kit.experiment import comparison, engine, sweep
+from ocued_kit.experiment import engine, grouping, sweep
 from ocued_kit.experiment.background import in_background
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.parallel import only_if
@@ -112,6 +112,8 @@ def test_a_file_may_sweep_and_no_value_leads_a_folder_astray(tmp_path):
         ({"seeds": 2, "sweep": {"seed": [4]}}, "either seed or seeds"),
         ({"settings": {"original.lr": 1}}, "change a JSON file of the original's"),
         ({"seeds": 10**9}, "1,000 runs at most"),
+        ({"seeds": range(10**30)}, "1,000 runs at most"),
+        ({"settings": {"network.hidden": range(10**30)}}, "1,000,000 items at most"),
         ({"settings": {"devices": 64}}, "devices is 64, but JAX finds"),
         ({"settings": {"devices": 0}}, "devices cannot be 0"),
     ],
@@ -136,7 +138,7 @@ def test_a_run_that_diverges_is_named_and_the_others_finish(tmp_path):
         toy.train(tmp_path, sweep={"ppo.learning_rate": [1e30, 0.003]})
     assert ok.load_run(tmp_path / "ppo.learning_rate=0.003").finished
     (tmp_path / "ppo.learning_rate=plot.png").touch()
-    assert len(comparison.grouped(tmp_path)) == 2
+    assert len(grouping.grouped(tmp_path)) == 2
     for folder in (tmp_path, tmp_path / "ppo.learning_rate=0.003"):
         with pytest.raises(ok.KitError, match="another kind of request"):
             toy.train(folder, sweep={"ppo.clip": [1, 2]})

@@ -118,8 +118,7 @@ def test_a_process_that_is_killed_frees_its_folder_and_resumes_exactly(tmp_path)
     assert_same_run(train(tmp_path, settings), train(None, settings))
 
 
-@pytest.mark.parametrize("in_notebook", [True, False])
-def test_an_interrupt_leaves_a_usable_run(in_notebook, tmp_path, monkeypatch):
+def test_an_interrupt_stops_the_program_and_leaves_a_usable_run(tmp_path, monkeypatch):
     row = recorder._row
 
     def interrupt_round_3(rows, *rest):
@@ -130,13 +129,12 @@ def test_an_interrupt_leaves_a_usable_run(in_notebook, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(recorder, "_row", interrupt_round_3)
         patch.setattr(engine, "SECONDS", 0)  # A round in each dispatch.
-        patch.setitem(sys.modules, "ipykernel", None)
-        if in_notebook:
-            assert toy.train(tmp_path).policy.card.steps == 36
-        else:
-            patch.delitem(sys.modules, "ipykernel")
-            with pytest.raises(KeyboardInterrupt):
-                toy.train(tmp_path)
+        patch.setitem(sys.modules, "ipykernel", None)  # A notebook must stop too.
+        with pytest.raises(KeyboardInterrupt, match=r"36 of 72 steps.* It is saved"):
+            toy.train(tmp_path)
+        with pytest.raises(KeyboardInterrupt, match="no folder") as interrupt:
+            toy.train()
+    assert [run.policy.card.steps for run in interrupt.value.runs] == [36]
     stopped = ok.load_run(tmp_path)
     assert not stopped.finished and len(stopped.logs) == 2
     assert len(ok.evaluate(stopped.policy, jnp.arange(2), episodes=1)) == 2

@@ -21,6 +21,7 @@ from ocued_kit.envs.kitchen.grid_view import GridView
 from ocued_kit.envs.kitchen.level import Level, standard_size
 from ocued_kit.envs.kitchen.rules import State
 from ocued_kit.envs.kitchen.scripted import ScriptedChef
+from ocued_kit.envs.kitchen.seen import spoils_the_test
 from ocued_kit.errors import unknown
 
 
@@ -37,6 +38,7 @@ class Kitchen(Environment):
     actions = 6
     stay_action = STAY
     solved_above = SOUP_REWARD
+    level_settings = ("generator", "height", "width")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,9 +109,7 @@ class Kitchen(Environment):
         return named.load_level(level).to_text()
 
     def is_test_level(self, level: Level | str) -> bool:
-        level = named.load_level(level)
-        in_suite = self.fit(level, self.size_of(level)) in set(named.suite_levels().values())
-        return in_suite or bool(named.is_test_kitchen(jax.device_get(level)))
+        return spoils_the_test(named.load_level(level))
 
     def generated_size(self) -> Size:
         return self.height, self.width

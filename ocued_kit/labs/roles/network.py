@@ -99,7 +99,8 @@ def assemble(trusting: Who, wary: Who, seed: int = 0) -> Policy:
         mark: getattr(trusting.card, mark) or getattr(wary.card, mark)
         for mark in ("saw_test_levels", "held_out")
     }
-    card = trusting.card.model_copy(update={"network": network, "compact": False} | marks)
+    steps = {"steps": trusting.card.steps + wary.card.steps, "steps_played": None}
+    card = trusting.card.model_copy(update={"network": network, "compact": False} | marks | steps)
     blank = Policy(card, None)
     seen = observation_shape(blank.env, blank.player.view)
     fresh = jax.jit(lambda key: initial_params(key, blank.player.network, seen)["actor_judge"])
