@@ -6,6 +6,7 @@ import re
 import sys
 import tomllib
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import wraps
@@ -24,6 +25,11 @@ T = TypeVar("T")
 MAX_TEXT = 100_000
 # What opens a Python string, such as `level = """`, and what closes it, such as `""",`.
 QUOTES = re.compile(r"""^(.*[=:(])?[ \t]*r?("{3}|'{3})\\?|("{3}|'{3})([,;.) ].*)?$""", re.MULTILINE)
+# Lines by which each kind of level is recognised: its rows, and the keys of a kitchen's dict.
+TELLING_LINES = {
+    "kitchen": re.compile(r"""^(?=.*[WXC])[WOBPXDSACU=@+\d .]{3,}$|["']grid["']|_idx\b""", re.I),
+    "maze": re.compile(r"^(?=.*[#.])[#. G>V<^]{3,}$", re.I),
+}
 
 
 class LevelValue:
@@ -82,6 +88,23 @@ def plain(source: str) -> str:
 def unquoted(source: str) -> str:
     """Level text without the triple quotes of the code that it was copied from."""
     return QUOTES.sub("", "\n".join(source.splitlines()))
+
+
+def refuse_other_kind(source: str, expected: str) -> None:
+    """If a text that could not be read is plainly another kind of level, give that as the cause."""
+    lines = [line.strip() for line in source.splitlines()]
+    counts = {
+        kind: sum(bool(telling.search(line)) for line in lines)
+        for kind, telling in TELLING_LINES.items()
+    }
+    kind = max(counts, key=counts.__getitem__)
+    if counts[kind] > 2 * counts[expected]:
+        raise KitError(f"This text is a {kind}, and a {expected} is needed here.") from None
+
+
+def most_common(numbers: list[int]) -> int:
+    """The number that occurs most often. In a tie, it is the first of them."""
+    return Counter(numbers).most_common(1)[0][0]
 
 
 def say_skipped(line: str) -> None:

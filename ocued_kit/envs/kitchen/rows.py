@@ -1,9 +1,9 @@
 """Telling a kitchen's rows from the titles, notes and indentation that are pasted with them."""
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
+from ocued_kit.envs.level_value import most_common
 from ocued_kit.errors import KitError
 
 # Each letter's place is its cell's code.
@@ -53,11 +53,6 @@ def find_rows(source: str) -> tuple[list[str], list[Doubt]]:
         for line, kept in zip(lines, in_place, strict=True)
     ]
     return rows, doubts
-
-
-def most_common(numbers: list[int]) -> int:
-    """The first of them, in a tie."""
-    return Counter(numbers).most_common(1)[0][0]
 
 
 def _without_notes(lines: list[str], width: int) -> tuple[list[str], list[Doubt]]:

@@ -11,9 +11,8 @@ from ocued_kit.envs.kitchen.rows import (
     OVERCOOKED_AI,
     SYMBOLS,
     find_rows,
-    most_common,
 )
-from ocued_kit.envs.level_value import plain, say_skipped, unquoted
+from ocued_kit.envs.level_value import most_common, plain, say_skipped, unquoted
 from ocued_kit.errors import KitError
 
 

@@ -14,6 +14,7 @@ from ocued_kit.envs.stacks import stack, unstack
 ENV = maze.Maze()
 KEYS = jax.random.split(KEY, 600)
 CLEAN = "\n".join([">.G#" + "." * 9, *["." * 13] * 12])
+SMALL = ">...\n###.\nG#..\n...#"
 
 
 def test_all_recorded_episodes_replay_exactly(shared, optimised):
@@ -103,6 +104,38 @@ def test_text_as_people_paste_it_reads_like_clean_text(text, capsys):
     assert not capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        SMALL,
+        SMALL.replace(".", " "),
+        SMALL + "\n####",
+        "My maze\n# by Bob\n" + textwrap.indent(SMALL.lower(), "  ") + "\n\nThe end",
+        bordered(SMALL),
+        textwrap.indent(bordered(SMALL).replace(".", " "), "    "),
+        bordered("\n".join(row.ljust(13, "#") for row in SMALL.splitlines())),
+    ],
+)
+def test_a_small_maze_is_padded_with_wall_on_the_right_and_below(text, capsys):
+    rows = [*SMALL.splitlines(), *[""] * 9]
+    assert maze.Level.from_text(text).to_text() == "\n".join(row.ljust(13, "#") for row in rows)
+    assert not capsys.readouterr().err
+
+
+def test_a_small_maze_is_played_and_drawn_at_its_own_size():
+    # The walker bumps into the right edge once, and then takes the only way to the goal.
+    script = iter([2, 2, 2, 2, 1, 2, 2, 1, 2, 0, 2, 1, 2, 2, 1, 2])
+
+    def walker(seen):
+        return next(script, 3)
+
+    walker.view = "ahead"
+    assert ok.evaluate(walker, SMALL, episodes=1)["return"][0] == pytest.approx(1 - 0.9 * 16 / 450)
+    assert maze.draw(SMALL, tile=20).size == tuple(
+        np.array(maze.draw(CLEAN, tile=20).size) - 9 * 20
+    )
+
+
 @pytest.mark.parametrize("line", ["###", "...", "..#?"])
 def test_a_doubtful_line_beside_a_whole_maze_is_skipped_and_named(line, capsys):
     for text in (f"{line}\n{CLEAN}", f"{bordered(CLEAN)}\n{line}"):
@@ -113,7 +146,7 @@ def test_a_doubtful_line_beside_a_whole_maze_is_skipped_and_named(line, capsys):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "13 rows .* has 0"),
+        ("", "no rows of a maze"),
         (CLEAN[:-14], "13 rows .* has 12"),
         (CLEAN[:-1], "Row 13 has 12 cells"),
         (CLEAN.replace("#", "?"), r"Row 1, column 4: '\?' is not a symbol"),
@@ -123,10 +156,19 @@ def test_a_doubtful_line_beside_a_whole_maze_is_skipped_and_named(line, capsys):
         (CLEAN[:-13] + "..#", "Row 13 has 3 cells"),
         (bordered(CLEAN).replace("#", ".", 1), "Row 1, column 1: the border needs a wall"),
         (bordered(CLEAN)[:-16], "15 rows .* has 14"),
-        (bordered(bordered(CLEAN)), "is 17 by 17. A maze is 13 by 13, or 15 by 15 with a border"),
+        (
+            bordered(bordered(CLEAN)),
+            "is 17 by 17. The limit is 13 by 13, or 15 by 15 with a border",
+        ),
         (textwrap.indent(CLEAN.replace(".", " "), "  "), "Write floor as dots"),
+        (SMALL[:-1], "Row 4 has 3 cells where others have 4"),
+        (SMALL[:-4] + "ab.#", "Row 4, column 1: 'a' is not a symbol"),
+        (SMALL.replace("###.", "##?."), r"Row 2, column 3: '\?' is not a symbol"),
+        (SMALL.replace(".", " ").replace(" \n", "\n"), "Write floor as dots"),
+        ("WWPWW\nOA.AO\nW...W\nWBWXW", "This text is a kitchen, and a maze is needed"),
+        ('{"grid": """XXPXX\nO1 2O\nXDXSX"""}', "This text is a kitchen"),
     ],
-    ids=range(12),
+    ids=range(18),
 )
 def test_a_malformed_maze_gets_its_place_and_cause(text, message):
     with pytest.raises(ok.KitError, match=message):
