@@ -19,9 +19,12 @@ from ocued_kit.runners import SCORES, Trial
 
 DATA = Path(__file__).parents[1] / "figures" / "data" / "curricula"
 EPISODES = {"validation": 16, "test": 32}
+FRESH = ["rooms/dr", "rooms/plr"]  # These play the suite alone, on which nothing was tuned.
 WALLS = {"env.walls": 25}
 
 RUNS: dict[str, tuple[str, dict[str, Any], int]] = {  # A preset, changes to it, and seeds.
+    "rooms/dr": ("quick", dotted(EQUAL), 5),
+    "rooms/plr": ("quick", dotted(EQUAL) | {"curriculum": "plr"}, 5),
     "rooms/quick": ("quick", {}, 5),
     "rooms/dr-longer": ("quick", dotted(EQUAL) | {"steps": 18_944_000}, 1),
     "rooms/parallel-plr": ("quick", {"curriculum": "parallel-plr"}, 3),
@@ -59,11 +62,11 @@ def measure(folder: Path, name: str) -> None:
     runs = ok.train(preset, folder / name, seeds=seeds, settings=settings, progress=False)
     returns = pd.concat(
         ok.evaluate_runs({name: runs}, levels, episodes=episodes).assign(levels=levels)
-        for levels, episodes in EPISODES.items()
+        for levels, episodes in ({"suite": 16} if name in FRESH else EPISODES).items()
     )
     path = DATA / f"{name.replace('/', '_')}.csv"
     path.parent.mkdir(exist_ok=True)
-    returns.round(3).to_csv(path, index=False)
+    returns.drop(columns="differs_in").round(3).to_csv(path, index=False)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from curriculum_study import ABLATIONS
+from curriculum_study import ABLATIONS, FRESH
 
 from ocued_kit.evaluation.statistics import improvement, over_seeds
 from ocued_kit.figures import study
@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "figures" / "data"
 PAGES = [ROOT / "docs" / "results.md", ROOT / "docs" / "curricula.md"]
 MARKED = re.compile(r"(<!-- table: ([\w-]+) -->\n\n)(?:\|.*\n)*")
-HAND_OFFS = "^(?:pass|share)"  # How the names of those validation kitchens begin.
+HAND_OFFS = "^(?:pass|share|handoff)"  # How the names of those kitchens begin.
 STUDY = Tables(DATA)
 Rows = dict[str, dict[str, str]]  # Cells by row and column.
 
@@ -109,6 +109,10 @@ def counts(name: str) -> dict[str, str]:
     return {"seeds": str(rows["run"].nunique())} | {key: millions(x) for key, x in steps.items()}
 
 
+def fresh() -> Rows:
+    return {f"`{name}`": counts(name) | validation(of_other(name, "suite")) for name in FRESH}
+
+
 def other_budgets() -> Rows:
     names = ["quick", "dr-longer", "parallel-plr", "parallel-accel"]
     return {
@@ -167,6 +171,7 @@ def shipped(partners: list[str]) -> Rows:
 TABLES: dict[str, Callable[[], Rows]] = {
     "rooms": partial(curricula, [*study.ON_ROOMS]),
     "paper": partial(curricula, [*study.ON_PAPER]),
+    "fresh": fresh,
     "test-kitchens": test_kitchens,
     "other-budgets": other_budgets,
     "maze": maze,
