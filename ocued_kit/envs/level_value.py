@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import wraps
 from importlib.resources import files
-from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -112,9 +111,24 @@ def say_skipped(line: str) -> None:
     print(f"{line.strip()[:40]!r} is read as a note, and not as a row.", file=sys.stderr)
 
 
-def find(source: str | Path, named: Mapping[str, Any], from_text: Callable[[str], Any]) -> Any:
-    """The level that has this name, is in this file, or is drawn by this text."""
-    if isinstance(source, str) and len(source.splitlines()) != 1:
+def is_text(source: Any) -> bool:
+    """Whether a string is a level's own text, and not a name or a path. JSON may be one line."""
+    return isinstance(source, str) and (
+        len(source.splitlines()) != 1 or ("_idx" in source and "{" in source)
+    )
+
+
+def is_index_layout(value: Any) -> bool:
+    """Whether `value` is one of JaxMARL's layout dicts, and not a dict from names to levels."""
+    return isinstance(value, Mapping) and ("wall_idx" in value or "agent_idx" in value)
+
+
+def find(source: Any, named: Mapping[str, Any], from_text: Callable[[str], Any]) -> Any:
+    """The level that has this name, is in this file, or is drawn by this text or layout dict."""
+    if is_index_layout(source):
+        lists = {key: x.tolist() if hasattr(x, "tolist") else x for key, x in source.items()}
+        return from_text(repr(lists))
+    if is_text(source):
         return from_text(source)
     path = as_path("A level", source)
     is_file = os.path.isfile(path)  # noqa: PTH113  (`is_file` raises for a very long name.)

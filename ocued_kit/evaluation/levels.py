@@ -9,7 +9,7 @@ import numpy as np
 
 from ocued_kit.arguments import is_list
 from ocued_kit.envs.contract import Environment, Size
-from ocued_kit.envs.level_value import LevelValue
+from ocued_kit.envs.level_value import LevelValue, is_index_layout, is_text
 from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError, about
 from ocued_kit.models.policy import Policy
@@ -18,7 +18,7 @@ from ocued_kit.models.policy import Policy
 def named_levels(env: Environment, levels: Any) -> dict[str, Any]:
     """Levels by name, from a level, name, set's name, file or text, or a list or dict of these."""
     named: dict[str, Any] = {}
-    if isinstance(levels, Mapping):
+    if isinstance(levels, Mapping) and not is_index_layout(levels):
         for name, source in levels.items():
             with about(name):
                 found = named_levels(env, source)
@@ -63,9 +63,10 @@ def _expand(env: Environment, source: Any) -> list[tuple[str | None, Any]]:
         return list(env.level_sets()[source.lower()].items())
     if isinstance(source, str) and source.lower() in env.suites() and not Path(source).is_file():
         return list(env.suites()[source.lower()]().items())
+    if is_text(source) or is_index_layout(source):
+        return [(None, env.read_level(source))]
     if isinstance(source, str | Path):
-        is_text = len(str(source).splitlines()) > 1
-        return [(None if is_text else Path(source).stem, env.read_level(source))]
+        return [(Path(source).stem, env.read_level(source))]
     one = jax.eval_shape(lambda: env.random_level(jax.random.key(0)))
     if len({jax.tree.structure(source), jax.tree.structure(one)}) > 1:
         if isinstance(source, LevelValue):

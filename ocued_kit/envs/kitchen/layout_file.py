@@ -1,4 +1,4 @@
-"""Overcooked-AI's `.layout` files: a Python dict that is read as a literal and never run."""
+"""Layouts saved as a Python dict or as JSON. They are read as a literal and never run."""
 
 import ast
 import re
@@ -6,10 +6,18 @@ from contextlib import suppress
 from typing import Any
 
 from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, SOUP_REWARD
+from ocued_kit.envs.kitchen.rows import lacking_features
+from ocued_kit.envs.level_value import is_index_layout
 from ocued_kit.errors import KitError
 
 BRACE = r"^[ \t]*\{"
 KEY = r"""^(?![ \t]*#).*?(?P<key>["'](%s)["'][ \t]*:)"""  # On a line that is no comment.
+# Python prints JaxMARL's lists as `Array([1, 2], dtype=int32)`, and a FrozenDict's keys unquoted.
+ARRAY = re.compile(
+    r"\b(?:\w+\.){0,2}(?:\w{0,6}array|int\d+)(?=\()|,\s*(?:dtype|weak_type)=[\w.]+", re.IGNORECASE
+)
+BARE_KEY = re.compile(r"(?<![^\s{,])(height|width|\w+_idx):")
+LONG_NUMBER = re.compile(r"\b\d\w{99}")  # Python refuses to read or print thousands of digits.
 ONION_SOUP = ["onion"] * FULL
 
 # Keys that change the game, each with what it changes and the value that matches our rules.
@@ -36,28 +44,30 @@ IGNORED_KEYS = ("grid", "layout_name", "rew_shaping_params", "order_bonus")
 def is_layout(source: str) -> bool:
     """Whether `source` is a layout file or a piece of one, and not a bare grid."""
     key = KEY % "|".join(["grid", *RULE_KEYS])
-    return re.search(f"{BRACE}|{key}", source, re.MULTILINE | re.IGNORECASE) is not None
+    return (
+        re.search(rf"{BRACE}|{key}|(wall|agent)_idx[\"']?:", source, re.MULTILINE | re.IGNORECASE)
+        is not None
+    )
 
 
-def grid_of(source: str) -> str:
-    """The grid of a layout, unless the layout needs a feature that the kitchen lacks."""
-    layout = _read_literal(source)
-    lacking: dict[str, list[str]] = {}
-    for key, value in layout.items():
-        if feature := _lacking_feature(key, value):
-            lacking.setdefault(feature, []).append(key)
-    if lacking:
-        features = "; ".join(f"{name} ({', '.join(keys)})" for name, keys in lacking.items())
-        raise KitError(f"This layout needs what the kitchen does not support: {features}.")
-    return layout["grid"]
-
-
-def _read_literal(source: str) -> dict[str, Any]:
-    """A whole dict is taken as it stands, whatever the notes around it hold."""
+def read(source: str) -> dict[str, Any]:
+    """The dict in a layout file. A whole dict is taken as it stands, whatever notes surround it."""
+    if number := LONG_NUMBER.search(source):
+        line = source.count("\n", 0, number.start()) + 1
+        raise KitError(f"Line {line} of the layout has a number that is far too long.")
+    source = BARE_KEY.sub(r'"\1":', ARRAY.sub("", source))
     if brace := re.search(BRACE, source, re.MULTILINE):
         with suppress(KitError):
             return _as_layout(0, source[brace.end() - 1 : source.rfind("}") + 1])
     return _as_layout(*_dict_in(source))
+
+
+def grid_of(layout: dict[str, Any]) -> str:
+    """The grid of Overcooked-AI's layout, unless that needs a feature that the kitchen lacks."""
+    lacking = {key: name for key, value in layout.items() if (name := _lacking_feature(key, value))}
+    if lacking:
+        raise lacking_features("This layout", lacking)
+    return layout["grid"]
 
 
 def _as_layout(above: int, literal: str) -> dict[str, Any]:
@@ -66,13 +76,15 @@ def _as_layout(above: int, literal: str) -> dict[str, Any]:
     except SyntaxError as error:
         line = above + (error.lineno or 1)
         raise KitError(f"Line {line} of the layout cannot be read: {error.msg}.") from None
-    except (ValueError, TypeError, MemoryError, RecursionError):
+    except (MemoryError, RecursionError):
+        raise KitError("The layout is nested too deeply to be read.") from None
+    except (ValueError, TypeError):
         raise KitError("A layout may hold plain values only. Code in it is never run.") from None
     if isinstance(layout, dict):
         layout = {str(key).strip().lower(): value for key, value in layout.items()}
-        if isinstance(layout.get("grid"), str):
+        if isinstance(layout.get("grid"), str) or is_index_layout(layout):
             return layout
-    raise KitError('A layout needs a "grid" that holds the level as text.')
+    raise KitError('A layout needs a "grid" with the level as text, or JaxMARL\'s "wall_idx".')
 
 
 def _dict_in(source: str) -> tuple[int, str]:

@@ -28,6 +28,20 @@ class Doubt(NamedTuple):
         )
 
 
+def mistake(row: int, column: int, cause: str) -> KitError:
+    """The error for one cell. Its message counts rows and columns from 1."""
+    return KitError(f"Row {row + 1}, column {column + 1}: {cause}")
+
+
+def lacking_features(subject: str, features: dict[str, str]) -> KitError:
+    """The error for a layout whose keys or letters each ask for a feature that we lack."""
+    listed = "; ".join(
+        f"{feature} ({', '.join(mark for mark in features if features[mark] == feature)})"
+        for feature in dict.fromkeys(features.values())
+    )
+    return KitError(f"{subject} needs what the kitchen does not support: {listed}.")
+
+
 def find_rows(source: str) -> tuple[list[str], list[Doubt]]:
     """The rows of the grid, in capitals, and the lines left out that may have been rows too."""
     lines = [line for line in source.splitlines() if line.strip()]

@@ -1,16 +1,27 @@
+import json
 import textwrap
 
+import jax.numpy as jnp
+import numpy as np
 import pytest
+from flax.core import FrozenDict
+from helpers import same
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen import Level
+from ocued_kit.evaluation.levels import named_levels
 
 CLEAN = "WWPWW\nOA AO\nW   W\nWBWXW"
 LAYOUT = '{"grid": """XXPXX\n   O1 2O\n   X   X\n   XDXSX""", %s}'
 ORDERS = '"start_all_orders": [\n  {"ingredients": ["onion", "onion", "onion"]}\n]'
+COGRID = "CCUCC\nO+ +O\nC   C\nC=C@C"
+INDICES = {"height": 4, "width": 5, "wall_idx": [0, 1, 2, 3, 4, 5, 9, 10, 14, 15, 16, 17, 18, 19]}
+INDICES |= {"agent_idx": [6, 8], "goal_idx": [18], "plate_pile_idx": [16]}
+INDICES |= {"onion_pile_idx": [5, 9], "pot_idx": [2]}
+ARRAYS = FrozenDict({key: jnp.array(x) if "idx" in key else x for key, x in INDICES.items()})
 
 
 @pytest.mark.parametrize(
@@ -50,6 +61,17 @@ ORDERS = '"start_all_orders": [\n  {"ingredients": ["onion", "onion", "onion"]}\
         LAYOUT % "" + "\n# see {docs",
         f'# "cook_time": 20\n{CLEAN}',
         '# "name": my room\n' + (LAYOUT % "").strip("{}"),
+        COGRID,
+        COGRID.replace("CCUCC", "CCUCC  # The top").replace("\n", "\r\n\r\n"),
+        f"My kitchen\n=====\n{textwrap.indent(COGRID.lower(), '  ')}\nCUT",
+        "\n".join(["#" * 7, *(f"#{row}#" for row in COGRID.splitlines()), "#" * 7]),
+        'register_layout(\n  "mine_v0",\n  ' + json.dumps(COGRID.splitlines(), indent=4) + ",\n)",
+        f'room = """\n{CLEAN.replace("O", "0")}\n"""',
+        json.dumps(INDICES),
+        json.dumps(INDICES, indent=2).upper(),
+        repr(ARRAYS),
+        repr(dict(ARRAYS)),
+        "room = " + str(INDICES).replace("[", "jnp.array([").replace("]", "])"),
     ],
 )
 def test_text_as_people_paste_it_reads_like_clean_text(text, capsys):
@@ -114,12 +136,58 @@ def test_numbers_name_seats_and_survive_writing():
         (CLEAN.replace("W   W", "#   #"), "Row 3, column 1: '#' is not a symbol"),
         (CLEAN + '""", "cook_time": 5', 'needs a "grid"'),
         ('{"name": "x"}', 'needs a "grid"'),
+        (LAYOUT % f'"cook_time": {"9" * 5000}', "Line 4 .* number that is far too long"),
+        (LAYOUT % f"0x{'f' * 5000}: 1", "number that is far too long"),
+        (LAYOUT % f'"cook_time": {"[" * 5000}{"]" * 5000}', "Line 4 .* too many nested"),
+        (LAYOUT % f'"cook_time": {"-" * 50_000}1', "nested too deeply"),
+        (">..\n.#.\n..G", "This text is a maze, and a kitchen is needed"),
+        ("#####\n#> G#\n#####", "This text is a maze"),
+        (COGRID.replace("+", " "), r"no chef.* CoGrid's letters with \+"),
+        (COGRID.replace("U", "C"), r"no pot \(U\)"),
+        (COGRID.replace("+O", "+T"), r"CoGrid's letters.* more than one ingredient \(T\)"),
+        (COGRID.replace("C   C", "C # C"), r"walls on which nothing can be put \(#\)"),
+        (COGRID.replace("C   C", "C o C"), r"things that lie about at the start \(o\)"),
+        (COGRID.replace("C=C", "C=W"), "Row 4, column 3: 'W' is not one of CoGrid's"),
+        (CLEAN.replace("AO", "A1"), r"OvercookedV2's letters.* one ingredient \(1\)"),
+        ("WWPWW\n01 2O\nW   W\nWBWXW", "Row 2, column 1: '0' is not a symbol"),
+        (str(INDICES | {"agent_idx": [6, 7, 8]}), "two chefs, and it lists 3"),
+        (str(INDICES | {"agent_idx": [6, 10]}), "Row 3, column 1: two things"),
+        (str(INDICES | {"pot_idx": [18]}), "Row 4, column 4: two things"),
+        (str(INDICES | {"pot_idx": [-1]}), "A cell of pot_idx must be from 0 to 19"),
+        (str(INDICES | {"width": 10**9}), "width must be from 3 to 32"),
+        (str(INDICES | {"wall_idx": []}), "Row 1, column 1: the border is open"),
+        (str(INDICES | {"tomato_idx": [1]}), r"unknown keys \(tomato_idx\)"),
+        (str(INDICES).replace("pot_", "pots_"), "has no pot_idx"),
+        (str(INDICES).replace("[2]", "jnp.arange(3)"), "never run"),
     ],
     ids=lambda value: value[:30],
 )
 def test_a_malformed_level_gets_its_place_and_cause(text, message):
     with pytest.raises(ok.KitError, match=message):
         Level.from_text(text)
+
+
+def test_the_users_files_of_cogrid_and_overcooked_v2(shared):
+    level = kitchen.load_level(shared / "user_files/cogrid.txt")
+    assert level.to_text() == "WWWPWWW\nOA   AX\nW     W\nWWBWWWW"
+    with pytest.raises(ok.KitError, match=r"OvercookedV2.* one ingredient \(1\); a recipe sign"):
+        kitchen.load_level(shared / "user_files/v2_recipes.txt")
+
+
+def test_a_jaxmarl_dict_is_one_level_and_a_dict_of_them_names_each():
+    env, level = kitchen.Kitchen(), Level.from_text(CLEAN)
+    numbers = INDICES | {"width": np.int64(5), "pot_idx": [np.int32(2)]}
+    for layout in (INDICES, ARRAYS, numbers, json.dumps(INDICES)):
+        assert kitchen.load_level(layout) == level
+        assert named_levels(env, layout) == named_levels(env, [layout]) == {"level-0": level}
+        assert named_levels(env, {"mine": layout}) == {"mine": level}
+
+
+def test_jaxmarls_own_layouts_are_our_test_kitchens_with_the_chefs_in_their_seats():
+    theirs = pytest.importorskip("jaxmarl.environments.overcooked").overcooked_layouts
+    for name, level in named_levels(kitchen.Kitchen(), theirs).items():
+        assert same(level.padded(6, 9).cells, kitchen.load_level(name).cells)
+        assert same(level.chefs @ np.array([theirs[name]["width"], 1]), theirs[name]["agent_idx"])
 
 
 def test_code_in_a_layout_is_never_run(tmp_path):
