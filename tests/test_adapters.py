@@ -1,5 +1,6 @@
 import copy
 import pickle
+import shutil
 from contextlib import closing
 
 import gymnasium
@@ -8,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import ACTIONS, ENV, KEY, STORED, level, same
+from helpers import ACTIONS, ENV, KEY, ROOT, STORED, level, same
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from ocued_kit import KitError
 from ocued_kit.adapters.gymnasium import GymnasiumEnv
 from ocued_kit.adapters.pettingzoo import PettingZooEnv
-from ocued_kit.envs import kitchen
+from ocued_kit.envs import kitchen, maze
 
 SHORT = kitchen.Kitchen(time_limit=12)
 TWO_ROOMS = level("WOWWW", "PAXAW", "WBWWW")
@@ -146,11 +147,41 @@ def test_a_bad_action_is_refused_and_changes_nothing(actions, cause):
         ({"env": "maze", "view": "grid"}, "for the kitchen"),
         ({"partner": "stay", "seat": 2}, "seat must be"),
         ({"partner": "held-out"}, "one policy"),
+        ({"partner": "human-proxy"}, "Held-out partners are for testing.* ok.evaluate"),
+        ({"env": "maze", "agent_view_size": 7}, "Unknown keyword 'agent_view_size'.* max_steps"),
+        ({"env": "maze", "max_step": 7}, "Did you mean 'max_steps'"),
+        ({"env": "maze", "max_steps": 0}, "max_steps must be from 1"),
     ],
 )
 def test_arguments_that_cannot_work_are_refused(arguments, cause):
     with pytest.raises(KitError, match=cause):
         GymnasiumEnv(**arguments)
+
+
+@pytest.mark.parametrize(
+    "file", ["human-proxy/policy.safetensors", "held-out/cramped_room/seed-1-mid.safetensors"]
+)
+def test_a_renamed_copy_of_a_held_out_partner_is_refused(file, tmp_path):
+    mine = shutil.copy(ROOT / "ocued_kit/shipped" / file, tmp_path / "mine.safetensors")
+    with pytest.raises(KitError, match="Held-out partners are for testing"):
+        GymnasiumEnv("cramped_room", partner=mine)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "steps"),
+    [
+        ({}, 250),
+        ({"levels": "Labyrinth"}, 450),
+        ({"levels": "carved-3"}, 450),
+        ({"levels": "Labyrinth", "max_steps": 7}, 7),
+        ({"levels": "Labyrinth", "env": maze.Maze(time_limit=7)}, 7),
+    ],
+)
+def test_a_maze_ends_at_max_steps_or_where_training_or_evaluation_would_end_it(arguments, steps):
+    env = gymnasium.make("ocued/Maze-v0", **arguments)
+    env.reset(seed=0)
+    truncated = [env.step(maze.TURN_LEFT)[3] for _ in range(steps)]
+    assert truncated.index(True) + 1 == steps == env.unwrapped.max_steps
 
 
 def test_a_joint_policy_plays_as_a_partner_with_a_note(capsys):
@@ -207,3 +238,38 @@ def test_jaxmarls_wrappers_count_a_soup_as_they_do_in_its_own_kitchen():
     assert same(ours, play(make("overcooked", max_steps=len(script))))
     rewards, _, logged, _ = ours[-1]
     assert rewards["__all__"] == 20 and (logged == 20).all()
+
+
+@pytest.mark.filterwarnings("ignore:OvercookedV2")
+def test_jaxmarls_state_counts_steps_and_ends_as_its_own_kitchens_does():
+    jaxmarl = pytest.importorskip("jaxmarl")
+    from ocued_kit.adapters.jaxmarl import JaxMARLEnv
+
+    def clock(env):
+        actions = dict.fromkeys(env.agents, jnp.array(kitchen.STAY))
+        states = [env.reset(KEY)[1]]
+        for step in (env.step, env.step, env.step_env, env.step_env):
+            states.append(step(KEY, states[-1], actions)[1])
+        return env.max_steps, [(int(state.step), bool(state.done)) for state in states]
+
+    theirs = jaxmarl.make("overcooked", max_steps=2)
+    expected = 2, [(0, False), (1, False), (0, False), (1, False), (2, True)]
+    assert clock(JaxMARLEnv(theirs.layout, max_steps=2)) == clock(theirs) == expected
+
+
+def test_flat_gives_the_shapes_on_which_jaxmarls_general_ippo_and_mappo_rely():
+    wrappers = pytest.importorskip("jaxmarl.wrappers.baselines")
+    from ocued_kit.adapters.jaxmarl import JaxMARLEnv
+
+    def first_step(env):
+        keys, actions = jax.random.split(KEY, 3), dict.fromkeys(env.agents, jnp.zeros((3, 1), int))
+        return jax.eval_shape(
+            lambda: jax.vmap(env.step)(keys, jax.vmap(env.reset)(keys)[1], actions)
+        )
+
+    env = wrappers.LogWrapper(JaxMARLEnv(TWO_ROOMS, flat=True))
+    seen, *_, info = first_step(env)
+    assert env.observation_space("agent_0").shape == seen["agent_0"].shape[1:] == (6 * 9 * 26,)
+    assert {value.shape for value in info.values()} == {(3, 2)}  # They make one column of each.
+    *_, info = first_step(wrappers.OvercookedV2LogWrapper(JaxMARLEnv(TWO_ROOMS)))
+    assert info["shaped_reward"]["agent_1"].shape == (3,)

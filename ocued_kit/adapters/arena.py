@@ -1,6 +1,9 @@
 """One game, stepped from outside. The adapters only change the form of what goes in and out."""
 
+import inspect
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -9,11 +12,13 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from ocued_kit.envs.contract import VIEWS, Environment, Outcome, Player, View
+from ocued_kit.arguments import whole
+from ocued_kit.envs.contract import MAX_TIME, VIEWS, Environment, Outcome, Player, View
 from ocued_kit.envs.kitchen import grid_view, local_view
 from ocued_kit.envs.settings import EnvSettings
 from ocued_kit.envs.stacks import count_of, stack, take
-from ocued_kit.errors import KitError
+from ocued_kit.envs.wrappers import Wrapper
+from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.functions import Caller, StandIn, shown_to, view_for
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import BASELINES, Told, Who, partner_for, resolve
@@ -35,6 +40,8 @@ class Scene(struct.PyTreeNode):
     levels: Any
     contexts: list[Any]
     games: Games
+    step: Array  # int[]: the steps taken. This and `done` are the fields of JaxMARL's states.
+    done: Array  # bool[]: whether the last step ended the episode.
 
     @property
     def state(self) -> Any:
@@ -59,8 +66,10 @@ class Arena(struct.PyTreeNode):
         env: str | Environment,
         partner: Who | None = None,
         seat: int = 0,
+        max_steps: int | None = None,
     ) -> "Arena":
         """Check a user's arguments, and load what they name."""
+        is_name = isinstance(env, str)
         env = EnvSettings(name=env).build() if isinstance(env, str) else env
         seen_by = view_for(env, view)
         if seat not in range(env.agents):
@@ -75,8 +84,12 @@ class Arena(struct.PyTreeNode):
             named = named_levels(env, levels)
             size = size or max(env.size_of(level) for level in named.values())
             given = stack(list(fitted(env, named, size).values()))
+            if is_name and env.for_evaluation() != env and _any_is_for_scoring(env, named):
+                env = env.for_evaluation()
         elif size not in (None, env.generated_size()):
             raise KitError(f"The partner's view is fixed at {size}. Give env that size.")
+        if max_steps is not None:
+            env = _with_time_limit(env, whole("max_steps", max_steps, 1, MAX_TIME))
         return cls(env, seen_by, (*range(env.agents),) if other is None else (seat,), given, player)
 
     @jax.jit
@@ -95,7 +108,7 @@ class Arena(struct.PyTreeNode):
         """A new episode, on a stack of one level."""
         seats = self._seated()
         games = playing.start(self.env, key, levels, seats)
-        return Scene(levels, playing.prepare(levels, seats), games)
+        return Scene(levels, playing.prepare(levels, seats), games, jnp.int32(0), jnp.bool(False))
 
     @jax.jit
     def step(self, key: Array, scene: Scene, actions: Array) -> tuple[Scene, Outcome, Array]:
@@ -105,7 +118,7 @@ class Arena(struct.PyTreeNode):
         )
         games = games.replace(state=take(played.state, 0))
         outcome, taken = take((played.outcome, played.actions), (0, 0))
-        return scene.replace(games=games), outcome, taken
+        return scene.replace(games=games, step=scene.step + 1, done=outcome.done), outcome, taken
 
     @jax.jit
     def observe(self, scene: Scene) -> Array:
@@ -140,3 +153,23 @@ class Arena(struct.PyTreeNode):
     def _seated(self, actions: Any = 0) -> list[Seat]:
         own = Seat(Told(self.view, actions), jnp.array([self.seats]))
         return [own, Seat(self.partner, 1 - own.agents)] if self.partner else [own]
+
+
+def refuse_keywords(adapter: type, keywords: Mapping[str, Any]) -> None:
+    """Name a keyword that the adapter lacks, such as one of MiniGrid's or of JaxMARL's."""
+    if keywords:
+        *known, _ = inspect.signature(adapter).parameters
+        advice = "Other settings go into env, as in env=maze.Maze(walls=25)."
+        raise unknown("keyword", next(iter(keywords)), known, advice)
+
+
+def _any_is_for_scoring(env: Environment, levels: Mapping[str, Any]) -> bool:
+    """Whether one of these levels is in a set on which the kit scores policies."""
+    fixed = {level for group in env.level_sets().values() for level in group.values()}
+    return any(level in fixed or env.is_test_level(level) for level in levels.values())
+
+
+def _with_time_limit(env: Any, steps: int) -> Any:
+    if isinstance(env, Wrapper):
+        return replace(env, inner=_with_time_limit(env.inner, steps))
+    return replace(env, time_limit=steps)

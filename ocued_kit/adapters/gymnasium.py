@@ -6,11 +6,12 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from ocued_kit.adapters.arena import Arena
+from ocued_kit.adapters.arena import Arena, refuse_keywords
 from ocued_kit.adapters.stateful import RENDERING, StatefulArena, ending, is_fork, refuse_fork
 from ocued_kit.envs.contract import Environment
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who
+from ocued_kit.models.player import refuse_held_out
 
 __all__ = ["GymnasiumEnv"]
 
@@ -23,6 +24,9 @@ class GymnasiumEnv(gymnasium.Env):
         view: By default `grid` in the kitchen, and `ahead` in the maze.
         env: A name, or an environment with settings of its own.
         partner: Who has the other seat: a policy, its name or path, a function, or a baseline.
+            Held-out partners are refused, because this environment is for training.
+        max_steps: The time limit. By default it is the environment's, and on the kit's test and
+            validation levels it is that of `evaluate`.
     """
 
     metadata = RENDERING
@@ -36,7 +40,10 @@ class GymnasiumEnv(gymnasium.Env):
         partner: Who | None = None,
         seat: int = 0,
         render_mode: str | None = None,
+        max_steps: int | None = None,
+        **unknown: Any,
     ) -> None:
+        refuse_keywords(GymnasiumEnv, unknown)
         self.render_mode = render_mode
         if is_fork() and self._latest_spaces:
             # AsyncVectorEnv passes on an error from `reset`, but one from here only as a broken
@@ -44,10 +51,12 @@ class GymnasiumEnv(gymnasium.Env):
             self.observation_space, self.action_space = self._latest_spaces
             return
         refuse_fork()
-        arena = Arena.of(levels, view, env, partner, seat)
+        arena = Arena.of(levels, view, env, partner, seat, max_steps)
+        refuse_held_out(arena.partner)
         if len(arena.seats) > 1:
             raise KitError('Gymnasium plays one agent. Name the other, as in partner="chef".')
         self.game = StatefulArena(arena, render_mode, partner)
+        self.max_steps = arena.env.time_limit
         self.observation_space = Box(*arena.box())
         self.action_space = Discrete(arena.env.actions)
         GymnasiumEnv._latest_spaces = self.observation_space, self.action_space

@@ -4,11 +4,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxmarl.environments.multi_agent_env import MultiAgentEnv
 from jaxmarl.environments.spaces import Box, Discrete
 
-from ocued_kit.adapters.arena import Arena, Scene
+from ocued_kit.adapters.arena import Arena, Scene, refuse_keywords
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import where
 
@@ -18,15 +19,30 @@ __all__ = ["JaxMARLEnv"]
 class JaxMARLEnv(MultiAgentEnv):
     """It stands where a script has `jaxmarl.make("overcooked")`, and gives the same dicts.
 
-    `levels`, `view` and `env` are as to `GymnasiumEnv`.
+    `levels`, `view`, `env` and `max_steps` are as to `GymnasiumEnv`. `flat` suits JaxMARL's general
+    scripts, such as MAPPO: an observation is then a vector, and `shaped_reward` is float[agent].
     """
 
+    possible_recipes = ()  # OvercookedV2's wrapper logs a return for each recipe that is listed.
+
     def __init__(
-        self, levels: Any = None, view: str | None = None, env: str | Environment = "kitchen"
+        self,
+        levels: Any = None,
+        view: str | None = None,
+        env: str | Environment = "kitchen",
+        max_steps: int | None = None,
+        flat: bool = False,
+        **unknown: Any,
     ) -> None:
-        self.arena = Arena.of(levels, view, env)
+        refuse_keywords(JaxMARLEnv, unknown)
+        self.arena = Arena.of(levels, view, env, max_steps=max_steps)
+        self.max_steps, self.flat = self.arena.env.time_limit, flat
         super().__init__(num_agents=len(self.arena.seats))
-        self.observation_spaces = dict.fromkeys(self.agents, Box(*self.arena.box()))
+        low, high, shape, dtype = self.arena.box()
+        if flat:
+            low, high = (np.broadcast_to(bound, shape).ravel() for bound in (low, high))
+            shape = low.shape
+        self.observation_spaces = dict.fromkeys(self.agents, Box(low, high, shape, dtype))
         self.action_spaces = dict.fromkeys(self.agents, Discrete(self.arena.env.actions))
 
     @property
@@ -51,7 +67,7 @@ class JaxMARLEnv(MultiAgentEnv):
         scene, outcome, _ = self.arena.step(key, state, chosen)
         rewards = dict.fromkeys(self.agents, outcome.reward)
         dones = dict.fromkeys([*self.agents, "__all__"], outcome.done)
-        info = {"shaped_reward": self._by_agent(outcome.shaped)}
+        info = {"shaped_reward": outcome.shaped if self.flat else self._by_agent(outcome.shaped)}
         return self.get_obs(scene), scene, rewards, dones, info
 
     def step(
@@ -67,7 +83,8 @@ class JaxMARLEnv(MultiAgentEnv):
         return self.get_obs(scene), scene, rewards, dones, info
 
     def get_obs(self, state: Scene) -> dict[str, Array]:
-        return self._by_agent(self.arena.observe(state))
+        seen = self.arena.observe(state)
+        return self._by_agent(seen.reshape(self.num_agents, -1) if self.flat else seen)
 
     def get_avail_actions(self, state: Scene) -> dict[str, Array]:
         return dict.fromkeys(self.agents, jnp.ones(self.arena.env.actions, bool))

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, Tuple, flatten_space
 from pettingzoo import ParallelEnv
 
-from ocued_kit.adapters.arena import Arena
+from ocued_kit.adapters.arena import Arena, refuse_keywords
 from ocued_kit.adapters.stateful import RENDERING, StatefulArena, ending, refuse_fork
 from ocued_kit.envs.contract import Environment
 from ocued_kit.errors import KitError
@@ -17,7 +17,7 @@ __all__ = ["PettingZooEnv"]
 class PettingZooEnv(ParallelEnv):
     """Every agent gets the team's reward, and its own hints as `shaped_reward` in its info.
 
-    `levels`, `view` and `env` are as to `GymnasiumEnv`.
+    `levels`, `view`, `env` and `max_steps` are as to `GymnasiumEnv`.
     """
 
     metadata = RENDERING | {"name": "ocued_v0"}
@@ -28,9 +28,13 @@ class PettingZooEnv(ParallelEnv):
         view: str | None = None,
         env: str | Environment = "kitchen",
         render_mode: str | None = None,
+        max_steps: int | None = None,
+        **unknown: Any,
     ) -> None:
+        refuse_keywords(PettingZooEnv, unknown)
         refuse_fork()
-        arena = Arena.of(levels, view, env)
+        arena = Arena.of(levels, view, env, max_steps=max_steps)
+        self.max_steps = arena.env.time_limit
         self.game, self.render_mode = StatefulArena(arena, render_mode), render_mode
         self.possible_agents = [f"agent_{seat}" for seat in arena.seats]
         self.agents: list[str] = []
