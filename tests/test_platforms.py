@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from importlib.metadata import metadata
+from importlib.metadata import metadata, version
 
 from helpers import ROOT
 from packaging.requirements import Requirement
@@ -25,6 +25,16 @@ def test_benchmarks_give_times_and_no_memory_where_there_is_no_resource(tiny_run
     measured = training.train("cache", "quick")
     assert measured["seconds"] > 0 and measured["steps_learned"] == tiny_run.config.steps
     assert math.isnan(measured["gigabytes"]) and math.isnan(memory.own_peak())
+
+
+def test_no_way_of_installing_allows_the_jax_that_computes_wrong_values():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    groups = [project["dependencies"], *project["optional-dependencies"].values()]
+    needed = [Requirement(each) for group in groups for each in group]
+    allowed = [each.specifier for each in needed if each.name == "jax"]
+    assert allowed and all("0.10.2" not in each and version("jax") in each for each in allowed)
+    # Conda's environment gets its JAX through these requirements, and names none of its own.
+    assert "jax" not in (ROOT / "environment.yml").read_text()
 
 
 def test_each_cuda_extra_names_one_that_jax_has():
