@@ -52,8 +52,8 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         return show(row[name]) + ("" if pd.isna(low) else f" ({show(low)} to {show(high)})")
 
     cells = [{name: cell(row, name) for name in COLUMNS} for _, row in table.iterrows()]
-    labels = table.index + table["seen"].map({True: SEEN, False: ""})
-    return pd.DataFrame(cells, labels.rename("runs")).reset_index()
+    labels = [f"{label}{SEEN if row.get('seen') else ''}" for label, row in table.iterrows()]
+    return pd.DataFrame(cells, pd.Index(labels, name="runs")).reset_index()
 
 
 def latex(table: pd.DataFrame) -> str:
