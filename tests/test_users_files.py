@@ -47,7 +47,9 @@ def curves(folder, text):
         'My "best runs, by seed\n\n' + CURVES.title().replace("Dr", "DR").replace("_", " "),
         CURVES.replace("DR,0,160", HEADER + '"DR", "0",1.6E+02'),
         CURVES.replace("\n", ",\n").replace("2.0,", "2.0,the best"),
-        CURVES.replace("2.0", "2.").replace("160", "160.000"),
+        CURVES.replace("2.0", "2.").replace("160", "160.00"),
+        CURVES + "\ufeff" + HEADER,
+        CURVES.replace("\n", ",Notes\n", 1).replace("2.0", '2.0,"Good, but\nslow"'),
         "," + CURVES.replace("DR", "7,DR"),
     ],
 )
@@ -60,7 +62,7 @@ def test_a_table_as_people_save_it_is_the_same_table(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CURVES + "Total,,,100,100", "Line 4 is a row of totals"),
+        (CURVES + "Total,,,100,100", "Line 4: It has no steps_learned.* totals"),
         (CURVES + "Sum:,0,240,1.75,2", "Line 4 is a row of totals"),
         (CURVES + "Gesamt,,,100,100", "Line 4: It has no steps_learned.* totals"),
         (CURVES + "\nMade on Monday", "Line 5: It has no steps_learned"),
@@ -70,6 +72,16 @@ def test_a_table_as_people_save_it_is_the_same_table(text, tmp_path):
         (CURVES.replace("160", "160.000").replace(",", ";"), "Line 3: steps_learned is '160.000'"),
         (CURVES.replace("1.25", '"1,250"'), "Line 3: train_return is '1,250'"),
         (CURVES.replace(",", ";").replace("0.5", "0,5"), "Line 3: .* such as 1234,5"),
+        (CURVES.replace("160", "500.000"), "Line 3: steps_learned is '500.000'"),
+        (HEADER.replace(",", ";") + "DR;0;80;1.250;2", "Line 2: train_return is '1.250'"),
+        (CURVES.replace("160", "-160"), "Line 3: steps_learned .* at least 0"),
+        (CURVES.replace("0.5", "-Inf"), "Line 2: train_return is '-Inf'"),
+        (CURVES.replace("0.5", "1e999"), "Line 2: train_return is '1e999'"),
+        (CURVES.replace("DR", "Average", 1), "Line 2 is a row of totals"),
+        (CURVES.replace("DR", "DR Mean", 1), "Line 2 is a row of totals"),
+        (CURVES.replace("DR", '"DR', 1), "Line 2 has a stray quote"),
+        (CURVES.replace("DR", '"D"R', 1), "Line 2 has a stray quote"),
+        (HEADER + '"DR,0,80,1,1\nDR",0,160,1,1', "Line 2 .* closed only in line 3"),
         (CURVES.replace("160", "inf"), "steps_learned is 'inf'"),
         (CURVES + "Average,0,120,0.875,2", "Line 4 is a row of totals"),
         (CURVES.replace("\n", ",\n", 1).replace("1.25,2.0", "1,25,2"), "Line 3 has 6 cells"),
@@ -84,16 +96,46 @@ def test_a_table_that_is_not_sure_is_refused_with_its_line(text, message, tmp_pa
 
 
 def test_unusual_numbers_are_read(tmp_path):
-    table = curves(tmp_path, HEADER + "DR,0,80,5.,inf\nTotal,0,51200.000,1e-100,")
-    assert table["steps_learned"].tolist() == [80, 51200] and table["test_return"][0] == np.inf
+    table = curves(tmp_path, HEADER + "DR,0,80,5.,500.000\nDR,0,51200.000,1e-100,")
+    assert table["steps_learned"].tolist() == [80, 51200] and table["test_return"][0] == 500
     assert table["train_return"].tolist() == [5, 1e-100]
 
 
-@pytest.mark.parametrize("label", ["Average", "Sum", "Total"])
-def test_a_run_may_be_named_like_totals(label, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "column", "value", "message"),
+    [
+        ("self_play", "solved_rate", 95, "Line 3: solved_rate .* from 0 to 1"),
+        ("with_partners", "solved_rate", -0.1, "Line 3: solved_rate .* from 0 to 1"),
+        ("walks", "share", 40, "share .* from 0 to 1"),
+        ("walks", "seat", 2, "seat .* from 0 to 1"),
+        ("self_play", "level", "Average", "Line 3 is a row of totals"),
+        ("self_play", "runs", "Grand Total", "Line 3 is a row of totals"),
+    ],
+)
+def test_a_value_that_its_column_cannot_hold_is_refused(name, column, value, message, tmp_path):
+    folder = shutil.copytree(STORED / "tables-1", tmp_path / "tables")
+    table = tables.read_table(folder, name)
+    table.loc[1, column] = value
+    tables.write_table(folder, name, table)
+    with pytest.raises(ok.KitError, match=message):
+        figures.Tables(folder)[name]
+
+
+@pytest.mark.parametrize("label", ["Average", "Sum", "PLR mean"])
+def test_a_run_may_be_named_like_totals_if_it_is_described(label, tmp_path):
     twins = tables.read_table(tables.OWN, "runs").iloc[[0, 0]].assign(runs=["DR", label])
     tables.write_table(tmp_path, "runs", twins)
     assert tables.read_table(tmp_path, "runs")["runs"].tolist() == ["DR", label]
+    assert curves(tmp_path, CURVES.replace("DR", label))["runs"].tolist() == [label, label]
+    tables.write_table(tmp_path, "runs", twins[["runs", "steps_learned"]])
+    with pytest.raises(ok.KitError, match="Line 3 is a row of totals"):
+        tables.read_table(tmp_path, "runs")
+
+
+def test_an_exported_table_tells_excel_that_it_is_utf_8(tmp_path):
+    write_csv(tmp_path / "a.csv", pd.DataFrame({"name": ["Zoë"]}))
+    assert (tmp_path / "a.csv").read_bytes().split() == [b"\xef\xbb\xbfname", b"Zo\xc3\xab"]
+    assert pd.read_csv(tmp_path / "a.csv")["name"].tolist() == ["Zoë"]
 
 
 def test_descriptive_cells_may_be_empty(tmp_path):

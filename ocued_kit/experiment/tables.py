@@ -1,18 +1,19 @@
 """A run's `logs.csv` and `levels.csv`. People open and edit them, so neither may end the run."""
 
-import csv
 import io
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.level_log import Row
+from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import write_atomically
 
 
@@ -67,33 +68,35 @@ class Table:
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         except OSError as error:
             raise KitError(f"{path} cannot be read: {error.strerror}.") from None
-        lines: list[list[str]] = []
-        whole_lines, _, rest = (text + "\n" * keep_unended).rpartition("\n")
+        lines = io.StringIO(text + "\n" * keep_unended).readlines()
+        is_cut = bool(lines and not lines[-1].endswith("\n") and lines.pop().strip())
+        records, header, rows, lost = csv_file.records(lines), list[str](), [], list[int]()
         try:
-            lines.extend(filter(any, csv.reader(io.StringIO(whole_lines), strict=True)))
-        except csv.Error:
-            rest = "What follows the rows read so far."
-        header, *lines = lines or [[]]
+            _, header = next(records, (None, header))
+            for span, cells in records:
+                try:
+                    rows.append(self._row(zip(header, cells, strict=True)))
+                except (ValueError, KeyError):
+                    lost += span
+        except KitError:
+            return Contents(rows, "is damaged: it is cut short, or has a stray quote", path)
         if not set(self.required) <= set(header):
             return Contents([], f"is damaged: it needs the columns {','.join(self.required)}", path)
-        rows = []
-        for cells in lines:
-            with suppress(ValueError, OverflowError):
-                rows.append(
-                    {n: self._value(n, cell) for n, cell in zip(header, cells, strict=True)}
-                )
-        if len(rows) < len(lines):
-            return Contents(
-                rows, f"is damaged: {len(lines) - len(rows)} row(s) are not whole", path
-            )
-        if rest.strip():
-            return Contents(rows, "is damaged: it is cut short", path)
+        if lost or is_cut:
+            cause = f"{len(lost)} line(s) from line {lost[0]} on are not whole" if lost else None
+            return Contents(rows, f"is damaged: {cause or 'it is cut short'}", path)
         is_unended = rows and text.rpartition("\n")[2].strip()
         return Contents(rows, "has no last line end, and may be cut" if is_unended else None, path)
 
-    def _value(self, column: str, cell: str) -> Any:
-        kind = self.required.get(column, float)
-        return cell if kind is str else kind(float(cell or "nan"))
+    def _row(self, cells: Iterable[tuple[str, str]]) -> Row:
+        """The values of one row. Metrics may be NaN or infinite, as a run may have logged them."""
+        row: Row = {n: c if n in self.required else float(c or "nan") for n, c in cells}
+        row |= {n: csv_file.number(row[n], int) for n, k in self.required.items() if k is int}
+        # Between two stray quotes, a level would hold later rows, which begin with their counters.
+        enclosed = re.findall(r"\n\d+,(\d+),", row["level"]) if "level" in self.required else ()
+        if enclosed and any(int(steps) >= row["steps_learned"] for steps in enclosed):
+            raise ValueError
+        return row
 
 
 LOGS = Table("logs.csv", {"round": int, "steps_learned": int, "steps_played": int})

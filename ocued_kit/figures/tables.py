@@ -1,6 +1,7 @@
 """The tables that figures are drawn from: read from a folder, or measured from runs."""
 
 import math
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -12,6 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from ocued_kit.arguments import as_path
 from ocued_kit.envs.kitchen import Kitchen
+from ocued_kit.envs.kitchen.codes import MAX_SIDE
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.experiment.comparison import Runs, grouped
 from ocued_kit.experiment.folder import Run
@@ -52,6 +54,13 @@ NAMES = ("curriculum", "network", "view", "generator", "library", "machine")
 DESCRIPTIVE = (*NAMES, "seed", "steps_played", "actor", "critic", "fingerprint")
 MAY_BE_EMPTY = ("train_return", "test_return", *DESCRIPTIVE)
 DRAWN_IN = {"solved_rate": "self_play published", "steps_learned": "runs curves"}  # And no other.
+LIMITS = {
+    **dict.fromkeys([*COUNTS.split(), "steps_per_second"], (0, math.inf)),
+    **dict.fromkeys(["solved_rate", "share", "seat"], (0, 1)),
+    **dict.fromkeys(["row", "column"], (0, MAX_SIDE - 1)),
+}
+# What people call a row that sums up others. A spreadsheet's subtotals are like "DR Average".
+TOTAL = re.compile(r"(.* )?((sub)?total|sum|average|avg|mean|median|overall)s?[:.]?", re.IGNORECASE)
 OPTIONAL = {  # Tables that a source may lack, and why.
     "levels": "These runs have no snapshots of levels. See the setting snapshot_every.",
     "validation": "There are no returns on the validation kitchens.",
@@ -169,10 +178,41 @@ def table_file(folder: Path, name: str) -> Path:
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
-    """One table, less any title and empty rows."""
-    kinds = {column: KINDS.get(column, float) for column in COLUMNS[name].split()}
+    """One table, without any title and empty rows. Its cells are checked against their columns."""
     undrawn = [column for column, names in DRAWN_IN.items() if name not in names.split()]
-    return csv_file.read(table_file(folder, name), kinds, (*MAY_BE_EMPTY, *undrawn))
+    kinds = {column: KINDS.get(column, float) for column in COLUMNS[name].split()}
+    table = csv_file.read(table_file(folder, name), kinds, (*MAY_BE_EMPTY, *undrawn))
+    with about(table_file(folder, name)):
+        _check_limits(table)
+        _refuse_totals(folder, name, table)
+    return table.reset_index(drop=True)
+
+
+def _check_limits(table: pd.DataFrame) -> None:
+    """Refuse a number that its column cannot hold, such as a rate that is given in per cent."""
+    for column in (column for column in table if column in LIMITS):
+        (low, high), values = LIMITS[column], table[column].dropna()
+        for line, value in values[~values.between(low, high)].items():
+            wanted = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
+            raise KitError(f"Line {line}: {column} is {value:g}. Write a number {wanted}.")
+
+
+def _refuse_totals(folder: Path, name: str, table: pd.DataFrame) -> None:
+    """Refuse a row with a label such as "Average", unless that is the name of a run."""
+    for column in (column for column in table if KINDS.get(column) is str):
+        for line, label in table[column].dropna().drop_duplicates().items():
+            if not TOTAL.fullmatch(label):
+                continue
+            if name == "runs":  # A real run has a curriculum, a view or the like beside its name.
+                is_run = table.reindex(columns=NAMES).loc[line].notna().any()
+            else:
+                has_runs = column == "runs" and table_file(folder, "runs").exists()
+                is_run = has_runs and label in {*read_table(folder, "runs")["runs"]}
+            if not is_run:
+                raise KitError(
+                    f"Line {line} is a row of totals, for its {column} is {label!r}. "
+                    "Delete the row, or give it another name."
+                )
 
 
 def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """Games from a table with a row for each step. Whatever it records is checked against the rules."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,16 @@ from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.codes import FLOOR
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import PERSON
-from ocued_kit.people.game import SEATS, Game, from_line, kitchen_name
+from ocued_kit.evaluation.partners import BASELINES
+from ocued_kit.evaluation.population import HELD_OUT
+from ocued_kit.people.game import SEATS, Game, from_line, kitchen_name, usual_player
 from ocued_kit.people.games import Games
 from ocued_kit.storage import csv_file
 
 ACTIONS = ["action_0", "action_1"]
-LABELS = ("kitchen", "level", "split", "pair", "player_0", "player_1")
+PLAYERS = ["player_0", "player_1"]
+LABELS = ("kitchen", "level", "split", "pair", *PLAYERS)
+KNOWN_PLAYERS = {PERSON, "policy", HELD_OUT, *BASELINES}
 PARTS = ("row", "column", "facing", "holding")
 CHECKED = (*(f"{part}_{seat}" for seat in SEATS for part in PARTS), "soups")
 KINDS = dict.fromkeys(["game", *LABELS], str) | dict.fromkeys(["step", *ACTIONS, *CHECKED], int)
@@ -25,16 +30,26 @@ KINDS = dict.fromkeys(["game", *LABELS], str) | dict.fromkeys(["step", *ACTIONS,
 def read_csv(path: Path) -> Games:
     """Only `game`, `step`, the actions, and `kitchen` or `level` are needed."""
     table = csv_file.read(path, KINDS, (*LABELS, *CHECKED), may_lack=(*LABELS, *CHECKED))
+    for column in PLAYERS:
+        table[column] = table[column].map(usual_player, na_action="ignore")
     with about(path):
         if table.empty:
             raise KitError("It has no rows.")
         by_game = table.groupby("game", sort=False)
-        return Games(tuple(_game(str(name), rows.sort_values("step")) for name, rows in by_game))
+        games = tuple(_game(str(name), rows.sort_values("step")) for name, rows in by_game)
+    # Such a name may be a participant's, whose seat would otherwise be left out in silence.
+    if others := {player for game in games for player in game.players} - KNOWN_PLAYERS:
+        print(
+            f"{path}: only {PERSON!r} counts as a person, so these players do not: "
+            f"{', '.join(map(repr, sorted(others)[:5]))}.",
+            file=sys.stderr,
+        )
+    return Games(games)
 
 
 def _game(name: str, rows: pd.DataFrame) -> Game:
     with about(f"Game {name}"):
-        _check_steps(rows["step"].tolist())
+        check_steps(rows["step"].tolist())
         labels = {column: _label(rows[column]) for column in LABELS}
         if not labels["level"] and not labels["kitchen"]:
             raise KitError("It needs a kitchen's name in `kitchen`, or its text in `level`.")
@@ -51,7 +66,7 @@ def _game(name: str, rows: pd.DataFrame) -> Game:
         level,
         facing,
         rows[ACTIONS].to_numpy(float),
-        tuple(_spelled(labels[f"player_{seat}"], PERSON) for seat in SEATS),
+        tuple(labels[column] or PERSON for column in PLAYERS),
         labels["split"],
         labels["pair"],
     )
@@ -59,7 +74,8 @@ def _game(name: str, rows: pd.DataFrame) -> Game:
     return game
 
 
-def _check_steps(steps: list[int]) -> None:
+def check_steps(steps: list[int]) -> None:
+    """Refuse the sorted steps of a game unless they are 0, 1, 2 and so on."""
     for expected, step in enumerate(steps):
         if step != expected:
             cause = f"Step {step} comes twice" if step >= 0 else f"It has a step {step}"

@@ -22,6 +22,7 @@ from ocued_kit.evaluation.episode import PERSON, Episode
 MAX_STEPS = 20_000  # In one game.
 SEATS = (0, 1)
 KITCHEN = kitchen.Kitchen()
+WORDS_FOR_PERSON = (PERSON, "people", "human", "humans", "participant", "none", "na", "-")
 MIRRORED = np.array([UP, DOWN, LEFT, RIGHT, STAY, INTERACT])  # By action or facing.
 
 
@@ -81,8 +82,9 @@ class Game:
         return replace(self, level=level, facing=facing, actions=MIRRORED[self.actions])
 
     def seats_of(self, player: str) -> list[int]:
-        """Those that `player`, such as `person`, sat in."""
-        return [seat for seat in SEATS if self.players[seat].lower() == player.lower()]
+        """The seats that `player`, such as `person`, sat in."""
+        wanted = usual_player(player).lower()
+        return [seat for seat in SEATS if usual_player(self.players[seat]).lower() == wanted]
 
     def labels(self) -> dict[str, str]:
         """What is true of the whole game, by column."""
@@ -108,6 +110,11 @@ class Game:
     def mistake(self, step: int, cause: str) -> KitError:
         """The error for something wrong at one step."""
         return KitError(f"Game {self.name}, step {step}: {cause}")
+
+
+def usual_player(name: str) -> str:
+    """`person` for another word for it, such as `Human`. Any other name stays as it is."""
+    return PERSON if name.lower() in WORDS_FOR_PERSON else name
 
 
 def step_rows(position: Any, facing: Any, holding: Any, actions: Any, rewards: Any) -> pd.DataFrame:

@@ -1,6 +1,8 @@
-"""`load_games`: the shipped games, saved episodes, a folder of them, or a table."""
+"""`load_games`: the shipped games, saved episodes, a folder of them, a table or a trajectory."""
 
+import codecs
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,20 +16,26 @@ from ocued_kit.evaluation.episode import EPISODE_FORMAT
 from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.models.policy import SHIPPED_GAMES
 from ocued_kit.people.from_csv import read_csv
+from ocued_kit.people.from_overcooked import read_trajectories, read_trials
 from ocued_kit.people.game import Game, kitchen_name, step_rows
 from ocued_kit.people.games import GAMES_KIND, Games, read_games
 from ocued_kit.storage import tensor_file
 from ocued_kit.storage.files import PARTIAL
 
 PEOPLE, GAMES_FILE = SHIPPED_GAMES.name, "games.safetensors"
+NOT_TEXT = {
+    **dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "This is a workbook. Save it as CSV."),
+    **dict.fromkeys([".gz", ".zip"], "The file is compressed. Unpack it first."),
+}
 CHEF = ("position", "facing", "holding")
 
 
 def load_games(source: str | Path | Games) -> Games:
     """The 76 games of Carroll et al. (2019) for `"people"`, or a user's own.
 
-    Those are a game saved by `Play`, a folder with such games at any depth, a CSV file, or a file
-    that `Games.save` wrote. A file that breaks the rules is refused at that game and step.
+    Those are a game saved by `Play`, a folder with such games at any depth, a CSV file, a file that
+    `Games.save` wrote, or the CSV or JSON of overcooked-demo or overcooked_ai. A file that breaks
+    the rules is refused at that game and step.
     """
     if isinstance(source, Games):
         return source
@@ -39,7 +47,7 @@ def load_games(source: str | Path | Games) -> Games:
     if path.is_dir():
         if not (files := _episode_files(path)):
             raise KitError(
-                f"{path} holds no saved game. To read a CSV file or a set of games, name the file."
+                f"{path} holds no saved game. To read CSV, JSON or a set of games, name the file."
             )
         return Games(tuple(_read_episode(file, file.relative_to(path)) for file in files))
     with about(path):
@@ -47,10 +55,22 @@ def load_games(source: str | Path | Games) -> Games:
             raise KitError(f"There is no such file or folder. The kit's games are {PEOPLE!r}.")
         tensor_file.refuse_pickle(path)
     if (kind := _kind(path)) is None:
-        return read_csv(path)
+        return _read_text_file(path)
     if kind == GAMES_KIND:
         return read_games(path)
     return Games((_read_episode(path, Path(path.name)),))
+
+
+def _read_text_file(path: Path) -> Games:
+    """Choose the reader by how the file starts."""
+    with path.open("rb") as file:
+        start = file.read(10_000).lower()
+    if b"\0" in start and (advice := NOT_TEXT.get(path.suffix.lower())):
+        raise KitError(f"{path}: {advice}")
+    if re.match(rb"[\s\[]*\{", start.removeprefix(codecs.BOM_UTF8)):
+        return read_trajectories(path)
+    is_trials = b"joint_action" in start and not re.search(rb"action[ _-]0", start)
+    return read_trials(path) if is_trials else read_csv(path)
 
 
 def _episode_files(folder: Path) -> list[Path]:

@@ -120,7 +120,11 @@ def write_json(path: Path, record: Any) -> None:
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    """Write `frame` without its index. Text that looks like a formula gets a leading apostrophe."""
+    """Write `frame` for people to open in a spreadsheet, without its index.
+
+    The file starts with a byte order mark, without which Excel misreads accents. Text that looks
+    like a formula gets a leading apostrophe.
+    """
 
     def as_text(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
@@ -128,7 +132,7 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
     texts = frame.select_dtypes(exclude=["number", "bool"]).astype(object).map(as_text)
     marked = frame.copy()
     marked[texts.columns] = texts
-    write_atomically(path, marked.rename(columns=as_text).to_csv(index=False).encode())
+    write_atomically(path, marked.rename(columns=as_text).to_csv(index=False).encode("utf-8-sig"))
 
 
 def unmarked(cell: str) -> str:

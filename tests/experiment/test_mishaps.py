@@ -19,6 +19,7 @@ from ocued_kit.envs.stacks import stack
 from ocued_kit.experiment import divergence, engine, memory
 from ocued_kit.experiment.folder import RunFolder
 from ocued_kit.experiment.plan import make_plan
+from ocued_kit.experiment.tables import SNAPSHOTS
 from ocued_kit.experiment.training import _padded_as_begun
 from ocued_kit.runners import DomainRandomisation
 from ocued_kit.storage import tensor_file
@@ -83,6 +84,9 @@ DAMAGE = {  # To the text of a log of four rounds, and the rounds that are then 
     "cut after a row": (lambda text: "".join(text.splitlines(True)[:3]), [1, 2, 4]),
     "cut in a number": (lambda text: text[:-4], [1, 2, 3, 4]),
     "a spoilt row": (lambda text: text.replace("\n2,", "\n2,\0,"), [1, 3, 4]),
+    "a counter that is not whole": (lambda text: text.replace("\n2,", "\n2.000,"), [1, 3, 4]),
+    "an open quote": (lambda text: text.replace("\n3,", '\n"3,'), [1, 2, 4]),
+    "two quotes": (lambda text: text.replace("\n2,", '\n"2,').replace("\n3,", '\n3",'), [1, 4]),
 }
 
 
@@ -126,6 +130,14 @@ def test_a_table_cut_inside_a_level_still_opens(folder, tiny_run, capsys):
     (folder / "levels.csv").write_text(text[: text.rindex('"') - 15])
     pd.testing.assert_frame_equal(ok.load_run(folder).snapshots, tiny_run.snapshots[:-1])
     assert "levels.csv is damaged: it is cut short" in capsys.readouterr().err
+
+
+def test_a_level_whose_quotes_enclose_another_row_is_named(tmp_path):
+    rows = ['1,80,"WW\nWW', '1,80,WW\nWW"', '2,160,"0,1,0\n1,1,0"']
+    (tmp_path / "levels.csv").write_text("\n".join(["round,steps_learned,level", *rows, ""]))
+    found = SNAPSHOTS.read(tmp_path)
+    assert found.rows == [{"round": 2, "steps_learned": 160, "level": "0,1,0\n1,1,0"}]
+    assert found.fault == "is damaged: 4 line(s) from line 2 on are not whole"
 
 
 def test_logs_without_a_last_line_end_keep_their_last_row(folder, tiny_run, capsys):

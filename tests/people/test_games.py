@@ -1,6 +1,10 @@
 import gzip
+import re
 import shutil
+from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +13,7 @@ from helpers import STORED
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
+from ocued_kit.storage import csv_file
 from ocued_kit.widgets import Replay
 
 HEADER = "game,kitchen,step,action_0,action_1"
@@ -16,6 +21,7 @@ HEADER = "game,kitchen,step,action_0,action_1"
 TABLE = (
     f"{HEADER},holding_0\na,cramped_room,0,3,4,0\na,cramped_room,1,5,4,0\na,cramped_room,2,4,4,1\n"
 )
+BROUGHT = Path(__file__).parent / "brought"
 SAVED = STORED / "format-1/episode.safetensors"
 
 
@@ -129,6 +135,42 @@ def test_a_column_that_is_nearly_one_of_ours_is_named(tmp_path, capsys):
 def test_a_table_that_breaks_the_rules_is_refused_where_it_does(old, new, cause, tmp_path):
     with pytest.raises(ok.KitError, match=rf"games\.csv: .*{cause}"):
         loaded(tmp_path, TABLE.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("open_quote", "Line 5 has a stray quote"), ("two_quotes", "Line 5 .* only in line 11")],
+)
+def test_a_stray_quote_drops_no_rows_in_silence(name, cause):
+    with pytest.raises(ok.KitError, match=cause):
+        ok.load_games(BROUGHT / f"{name}.csv")
+
+
+def test_two_stray_quotes_at_the_edges_of_any_cells_lose_no_row(tmp_path):
+    text = "game,step,action_0,action_1,notes\n" + "a,0,4,4,x\na,1,4,4\na,2,4,4,\na,3,4,4,y\n"
+    edges = [0, *(edge for found in re.finditer("[,\n]", text) for edge in found.span())]
+    kinds = {"game": str, "step": int, "action_0": int, "action_1": int}
+    lengths = set()
+    for first, second in combinations(edges, 2):
+        parts = text[:first], text[first:second], text[second:]
+        (tmp_path / "a.csv").write_text('"'.join(parts))
+        with suppress(ok.KitError):
+            lengths.add(len(csv_file.read(tmp_path / "a.csv", kinds, optional=())))
+    assert lengths == {4}
+
+
+@pytest.mark.parametrize("word", ["NA", "#N/A", "None", "human", "Human", "PERSON", "participant"])
+def test_other_words_for_a_person_keep_the_seat(word, tmp_path, capsys):
+    text = (BROUGHT / "r_na_player.csv").read_text().replace("NA,NA", f"NA,{word}")
+    (game,) = loaded(tmp_path, text).records
+    assert (game.players, game.split) == (("person", "person"), "")
+    assert game.seats_of("human") == [0, 1] and not capsys.readouterr().err
+
+
+def test_a_player_who_may_be_a_person_is_named(tmp_path, capsys):
+    games = loaded(tmp_path, f"{HEADER},player_0,player_1\na,cramped_room,0,4,4,Alice,scripted")
+    assert games[0].players == ("Alice", "scripted")
+    assert capsys.readouterr().err.endswith("these players do not: 'Alice'.\n")
 
 
 def test_a_game_past_the_limit_is_refused(tmp_path):
