@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,6 +15,7 @@ from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.kitchen import codes, sprites, text
 from ocued_kit.envs.kitchen.drawing import FLOORS, WALL
 from ocued_kit.envs.kitchen.level import needed_size
+from ocued_kit.envs.kitchen.rows import SYMBOLS
 from ocued_kit.envs.level_value import find
 from ocued_kit.envs.maze import drawing as maze_drawing
 from ocued_kit.envs.maze.generators import mark
@@ -36,8 +38,10 @@ class Tool(NamedTuple):
 
 
 class Drafts(ABC):
-    """The palette begins with the floor and the wall."""
+    """The editor's tools and texts for one kind of level. A palette begins with floor and wall."""
 
+    name: ClassVar[str]  # `LevelEditor(name)` opens `example`.
+    symbols: ClassVar[set[str]]  # The letters of its texts, in capitals.
     env: ClassVar[Environment]
     level_type: ClassVar[Any]
     palette: ClassVar[list[Tool]]
@@ -55,13 +59,23 @@ class Drafts(ABC):
     def judge(self, level: Any) -> tuple[bool, str, np.ndarray]:
         """Whether it is solvable, why, and each agent's reach. It compiles once for all levels."""
 
+    @abstractmethod
+    def outcome(self, rewards: np.ndarray) -> str:
+        """Say how an episode went, as the end of a sentence about its players."""
+
     def open(self, source: Any) -> list[str]:
         """The draft of a level, name, file or text. A file or text is taken as it was drawn."""
         if isinstance(source, str | Path) and (
             "\n" in str(source) or Path(source).expanduser().is_file()
         ):
             return find(source, {}, self.read)
+        if isinstance(source, str) and source.lower() == self.name:
+            return self.open(self.example)
         return self.read(self.bare(one_level(self.env, source)).to_text())
+
+    def likeness(self, source: str) -> int:
+        """Count the letters of a text that are in words made only of this kind's symbols."""
+        return sum(len(word) for word in source.upper().split() if set(word) <= self.symbols)
 
     def bare(self, level: Any) -> Any:
         """`level` without its padding."""
@@ -74,6 +88,7 @@ class Drafts(ABC):
 
 
 class KitchenDrafts(Drafts):
+    name, symbols = "kitchen", SYMBOLS
     env = kitchen.Kitchen()
     level_type = kitchen.Level
     palette: ClassVar = [
@@ -114,8 +129,12 @@ class KitchenDrafts(Drafts):
         facts = jax.device_get(kitchen.analyse(level.padded(codes.MAX_SIDE, codes.MAX_SIDE)))
         return bool(facts.solvable), str(facts), facts.reach
 
+    def outcome(self, rewards: np.ndarray) -> str:
+        return f"earned {rewards.sum():g} in {len(rewards)} steps."
+
 
 class MazeDrafts(Drafts):
+    name, symbols = "maze", set("#.G" + WALKERS.upper())
     env = maze.Maze().for_evaluation()
     level_type = maze.Level
     unused_wall = (blank, maze_drawing.WALL)
@@ -140,6 +159,26 @@ class MazeDrafts(Drafts):
         if not facts["solvable"]:
             return False, "Not solvable: walls cut the walker off from the goal.", reach[None]
         return True, f"Solvable: the goal is {facts['path_length']:.0f} cells away.", reach[None]
+
+    def outcome(self, rewards: np.ndarray) -> str:
+        if not rewards.any():
+            return f"did not reach the goal in {len(rewards)} steps."
+        return f"reached the goal in {len(rewards)} steps, and earned {rewards.sum():.3g}."
+
+
+KITCHENS, MAZES = KINDS = KitchenDrafts(), MazeDrafts()
+
+
+def kind_of(source: Any, otherwise: Drafts) -> Drafts:
+    """Find the kind of level that `source` opens as or, if its text has a mistake, looks like."""
+    kinds = sorted(KINDS, key=lambda kind: kind is not otherwise)  # A tie goes to the first.
+    for kind in kinds:
+        with suppress(KitError):
+            kind.open(source)
+            return kind
+    with suppress(KitError):
+        return find(source, {}, lambda drawn: max(kinds, key=lambda kind: kind.likeness(drawn)))
+    return otherwise
 
 
 @jax.jit

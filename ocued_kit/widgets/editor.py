@@ -1,15 +1,15 @@
 """The level editor. The page paints and keeps the undo list; Python reads and judges the draft."""
 
 from collections import ChainMap, Counter
-from contextlib import suppress
 from itertools import count, pairwise
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import traitlets
 
-from ocued_kit.envs.level_value import MAX_TEXT, find
+from ocued_kit.envs.level_value import MAX_TEXT
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import Episode
 from ocued_kit.evaluation.partners import (
@@ -17,19 +17,31 @@ from ocued_kit.evaluation.partners import (
     SELF,
     Resolved,
     Who,
+    label,
     partner_for,
     player_for,
     resolve,
 )
 from ocued_kit.evaluation.watching import watch
+from ocued_kit.experiment.folder import Run
 from ocued_kit.models.policy import Policy
 from ocued_kit.storage.files import write_atomically
-from ocued_kit.widgets.base import Checked, PartnerMenu, Reply, Widget, named_file, save, script
-from ocued_kit.widgets.drafts import Drafts, KitchenDrafts, MazeDrafts
+from ocued_kit.widgets.base import (
+    YOURS,
+    Checked,
+    PartnerMenu,
+    Reply,
+    Widget,
+    named_file,
+    save,
+    script,
+)
+from ocued_kit.widgets.drafts import KITCHENS, MAZES, Drafts, kind_of
 from ocued_kit.widgets.replay import replay_reply
 from ocued_kit.widgets.sheet import Sheet
 
 EDITS = 5
+OVERTAKEN = "Another level opened while you painted. Undo brings yours back."
 
 
 class DrawnLevel(traitlets.Any):
@@ -41,7 +53,7 @@ class DrawnLevel(traitlets.Any):
         return super().get(editor, cls)
 
     def set(self, editor: Any, value: Any) -> None:
-        editor._replace(editor._kind.open(value))
+        editor._open(value)
 
     def store(self, editor: Any, level: Any) -> None:
         super().set(editor, level)
@@ -51,7 +63,7 @@ class LevelEditor(Widget):
     """Draw a kitchen or a maze, see whether it can be solved, and let a policy try it.
 
     Args:
-        level: A kitchen or a maze, or its name, file or text.
+        level: A kitchen or a maze, or its name, file or text. `"maze"` opens an example maze.
         policy: Who plays when you press the button. Unless you name one, `chef` or `walker`.
         partner: Who plays chef 2: `self`, or any other policy.
 
@@ -73,13 +85,15 @@ class LevelEditor(Widget):
     def __init__(self, level: Any = None, policy: Who | None = None, partner: Who = SELF) -> None:
         super().__init__()
         who = None if policy is None else resolve(policy, BASELINES, "policy")
-        self._kind = _kind_of(level, who)
+        is_for_mazes = isinstance(who, Policy) and type(who.env) is type(MAZES.env)
+        self._kind = kind_of(level, MAZES if is_for_mazes else KITCHENS)
         self._seeds = count()
         self._revision = 0  # How often Python has replaced the drawing.
+        self._overtaken: int | None = None  # The revision on which a stroke last came too late.
         self._menu = PartnerMenu(SELF, "chef", "challenge", "human-proxy", *BASELINES)
         self.episode: Episode | None = None
         self._setup = _setup(self._kind)
-        self.policy, self.partner = who or self._kind.policy, partner
+        self.policy, self.partner = policy or self._kind.policy, partner
         self.level = self._kind.example if level is None else level
 
     @traitlets.validate("policy")
@@ -87,7 +101,7 @@ class LevelEditor(Widget):
         who = None if proposal.value is None else resolve(proposal.value, BASELINES, "policy")
         if who is not None:
             player_for(self._kind.env, who)  # Refuses one for another environment.
-        self._show_players(canTry=who is not None)
+        self._show_players(canTry=who is not None, policyName=_name_of(proposal.value))
         return who
 
     @traitlets.validate("partner")
@@ -95,14 +109,25 @@ class LevelEditor(Widget):
         who = resolve(proposal.value, (SELF, *BASELINES), "partner")
         partner_for(self._kind.env, who)  # Likewise, and any partner in a maze.
         self._menu.choose(proposal.value)
-        self._show_players(**self._menu.shown())
+        self._show_players(**self._menu.shown(), partnerName=_name_of(proposal.value))
         return who
 
     def _show_players(self, **changes: Any) -> None:
+        # The count tells the page of a change even if the new player has the old one's name.
+        changes["count"] = self._players.get("count", 0) + 1
         self._players, self._trial = self._players | changes, {}
 
-    def _replace(self, draft: list[str]) -> None:
+    def _open(self, source: Any) -> None:
         """Put another drawing on the page."""
+        try:
+            draft = self._kind.open(source)
+        except KitError:
+            if (other := kind_of(source, self._kind)) is self._kind:
+                raise
+            raise KitError(
+                f"That is a {other.name}, and this editor draws {self._kind.name}s. "
+                f'Open it in a new one: LevelEditor("{other.name}").'
+            ) from None
         self._revision += 1
         self._judge(draft)
 
@@ -121,11 +146,11 @@ class LevelEditor(Widget):
         self._verdict = drawing | {"state": state, "text": text, "reach": cells}
         self.traits()["level"].store(self, level)
 
-    def _do_draw(self, draft: list[str], revision: int) -> Reply:
+    def _do_draw(self, draft: list[str], revision: int) -> None:
         if revision != self._revision:  # The page has been sent another level, and will show that.
-            return {"notice": "Another level opened while you painted. Undo brings yours back."}
+            self._overtaken = revision
+            raise KitError(OVERTAKEN)
         self._judge(draft)
-        return {}
 
     def _do_start(self, name: str) -> None:
         generate, sets = self._kind.generators.get(name), self._kind.env.level_sets()
@@ -134,18 +159,21 @@ class LevelEditor(Widget):
         )
 
     def _do_paste(self, text: str) -> None:
-        self._replace(self._kind.read(text))
+        self._open(f"{text}\n\n")  # A single line would be taken for a name or a file.
 
     def _do_edit(self) -> None:
         # As text, so that the size stays even if the last rows are now all counters.
         self.level = self._kind.env.mutate(self._key(), self.level, EDITS).to_text()
 
     def _do_load(self, name: str) -> Reply:
-        self._replace(find(path := named_file(name), {}, self._kind.read))
+        self._open(path := named_file(name))
         return {"notice": f"Loaded {path}."}
 
-    def _do_save(self, name: str, replace: bool, draft: list[str]) -> Reply:
-        path, text = named_file(name, "A level", ".txt"), "".join(f"{row}\n" for row in draft)
+    def _do_save(self, name: str, replace: bool, revision: int) -> Reply:
+        """Save Python's drawing. The page's may be older, if Load was waiting for a busy kernel."""
+        if revision == self._overtaken:
+            raise KitError(f"Not saved. {OVERTAKEN}")
+        path, text = named_file(name, "A level", ".txt"), "\n".join([*self._verdict["draft"], ""])
         return save(path, replace, lambda path: write_atomically(path, text.encode()))
 
     def _do_partner(self, name: str) -> None:
@@ -154,28 +182,28 @@ class LevelEditor(Widget):
     def _do_try(self) -> None:
         recording = watch(self.policy, self.level, self.partner, seed=next(self._seeds))
         (self.episode,) = recording.episodes.values()
-        rewards, walks = self.episode.rewards, [state.position for state in self.episode.states]
-        text = f"Return {rewards.sum():.3g} in {len(rewards)} steps."
+        walks = [state.position for state in self.episode.states]
+        who = self._players["policyName"]
+        if self._kind.env.agents > 1:
+            who += f" beside {'itself' if self.partner == SELF else self._players['partnerName']}"
+        text = f"{who} {self._kind.outcome(self.episode.rewards)}"
         trails = [_trail(walk) for walk in np.reshape(walks, (len(walks), -1, 2)).swapaxes(0, 1)]
         self._trial = {"draft": self._verdict["draft"], "text": text, "trails": trails}
 
     def _do_replay(self) -> Reply:
-        if self.episode is None:
-            raise KitError("Let the policy play first.")
-        return replay_reply("The policy's last try", self.episode)
+        if self.episode is None or self._trial.get("draft") != self._verdict["draft"]:
+            raise KitError("Let the policy play this drawing first.")
+        return replay_reply(self._trial["text"], self.episode)
 
     def _key(self) -> jax.Array:
         return jax.random.key(next(self._seeds))
 
 
-def _kind_of(source: Any, who: Resolved | None) -> Drafts:
-    """The kind of level that `source` opens as. Failing that, the policy's kind, or a kitchen."""
-    kinds = KitchenDrafts(), MazeDrafts()
-    for kind in () if source is None else kinds:
-        with suppress(KitError):
-            kind.open(source)
-            return kind
-    return kinds[isinstance(who, Policy) and type(who.env) is type(MazeDrafts.env)]
+def _name_of(given: Who | None) -> str:
+    """What the page calls a player. A `Policy` has no name of its own."""
+    if isinstance(given, Run):
+        return f"the {given.config.curriculum} run"
+    return label(given) if isinstance(given, str | Path) or callable(given) else YOURS
 
 
 def _setup(kind: Drafts) -> dict[str, Any]:
@@ -187,6 +215,7 @@ def _setup(kind: Drafts) -> dict[str, Any]:
     sets = {name: list(levels) for name, levels in reversed(dict(kind.env.level_sets()).items())}
     return {
         "kind": type(kind.env).__name__,
+        "otherKind": (MAZES if kind is KITCHENS else KITCHENS).name,
         "palette": palette,
         "unusedWall": sheet.number(kind.unused_wall),
         "pictures": sheet.pictures(),

@@ -35,7 +35,7 @@ class CurriculumExplorer(ipywidgets.VBox):
     def __init__(self, run: RunOrFolder = "example", editor: LevelEditor | None = None) -> None:
         run = run if isinstance(run, Run) else load_run(run)
         gallery = Gallery(run)
-        self.editor = gallery.editor = editor or LevelEditor(gallery.levels[-1][0], run.policy)
+        self.editor = gallery.editor = editor or LevelEditor(gallery.levels[-1][0], run)
         super().__init__([gallery] if editor else [gallery, self.editor])
 
     def __repr__(self) -> str:

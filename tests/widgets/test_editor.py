@@ -1,3 +1,5 @@
+import re
+
 import jax
 import pytest
 from helpers import STORED, level, train
@@ -27,7 +29,7 @@ def shown(editor):
 
 
 def save(editor, name, replace=False):
-    return ask(editor, "save", name=str(name), replace=replace, draft=shown(editor))
+    return ask(editor, "save", name=str(name), replace=replace, revision=editor._revision)
 
 
 def test_the_level_is_read_set_and_observed_and_goes_straight_into_training():
@@ -115,6 +117,35 @@ def test_a_file_is_replaced_only_when_confirmed_and_bad_input_loses_nothing(tmp_
     assert kitchen.load_level(path) == ROOM
 
 
+def test_a_drawing_that_another_level_overtook_is_not_reported_as_saved(tmp_path):
+    editor, path = LevelEditor(ROOM), tmp_path / "mine.txt"
+    seen = editor._verdict["revision"]  # A busy kernel leaves the page at this revision.
+    editor.level = "coord_ring"
+    ask(editor, "draw", draft=NO_POT, revision=seen)
+    reply = ask(editor, "save", name=str(path), replace=False, revision=seen)
+    assert reply["notice"].startswith("Not saved") and not path.exists()
+    draw(editor, NO_POT)
+    save(editor, path)
+    assert path.read_text().split() == NO_POT
+
+
+@pytest.mark.parametrize(("own", "other"), [("kitchen", "maze"), ("maze", "kitchen")])
+def test_a_level_of_the_other_kind_leads_to_its_editor_even_with_a_mistake_in_it(
+    own, other, tmp_path
+):
+    editor, whole = LevelEditor(own), LevelEditor(other).level
+    before, faulty = shown(editor), whole.to_text()[:-1] + "?"
+    for text in (whole.to_text(), faulty):
+        (tmp_path / "other.txt").write_text(text)
+        replies = ask(editor, "paste", text=text), ask(editor, "load", name=f"{tmp_path}/other.txt")
+        assert all(f'LevelEditor("{other}")' in reply["notice"] for reply in replies)
+    assert shown(editor) == before
+    with pytest.raises(ok.KitError) as expected:
+        type(whole).from_text(faulty)
+    with pytest.raises(ok.KitError, match=re.escape(str(expected.value))):
+        LevelEditor(faulty)
+
+
 def test_a_saved_drawing_of_either_kind_reopens_whole_or_half_drawn(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     editor = LevelEditor("Labyrinth")
@@ -141,10 +172,19 @@ def test_the_shipped_walker_plays_in_a_maze_unless_another_is_named():
     assert LevelEditor("Labyrinth").policy.fingerprint() == ok.load_policy("walker").fingerprint()
 
 
-def test_a_baseline_plays_in_a_maze():
-    editor = LevelEditor("carved-40", policy="random")
-    assert not ask(editor, "try")["failed"]
-    assert editor.episode.states[0].level == maze.load_level("carved-40")
+def test_a_try_in_a_maze_says_who_played_and_whether_it_reached_the_goal():
+    def forward(seen):
+        return 2
+
+    editor = LevelEditor("\n".join([">....G" + "." * 7] + ["." * 13] * 12), policy="stay")
+    ask(editor, "try")
+    assert editor._trial["text"] == "stay did not reach the goal in 450 steps."
+    editor.policy = forward
+    ask(editor, "try")
+    assert editor._trial["text"] == "forward reached the goal in 5 steps, and earned 0.99."
+    assert not ask(editor, "replay")["failed"]
+    ask(editor, "edit")
+    assert "play this drawing first" in ask(editor, "replay")["notice"]
 
 
 def test_a_run_is_a_policy_or_a_partner_and_a_refused_partner_changes_nothing(tiny_run):

@@ -1,8 +1,16 @@
 """Each widget in a real JupyterLab, driven as a person would drive it."""
 
+import re
+
+import numpy as np
 import pytest
 from lab import PATIENCE, open_lab, until
 from playwright.sync_api import expect
+from scipy import ndimage
+
+from ocued_kit.envs import kitchen
+from ocued_kit.widgets.base import script
+from ocued_kit.widgets.drafts import KITCHENS
 
 expect.set_options(timeout=1000 * PATIENCE)
 ROOM = ["WWPWWW", "O1...X", "W...2W", "WWBWWW"]
@@ -11,6 +19,7 @@ import ocued_kit as ok
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.widgets import *
 room = kitchen.Level.from_text({chr(10).join(ROOM)!r})
+def broken(seen): raise ValueError("Burnt")
 """
 KEYS = {"^": "ArrowUp", "v": "ArrowDown", ">": "ArrowRight", "<": "ArrowLeft"}
 KEYS |= {"!": "Space", ".": "Period"}
@@ -57,7 +66,7 @@ def picture(widget):
 
 def drawing(widget):
     """The rows that the page has."""
-    widget.locator("details").evaluate("e => (e.open = true)")
+    widget.locator("details").first.evaluate("e => (e.open = true)")
     click(widget, "Show the drawing as text")
     return widget.get_by_label("Level text").input_value().split()
 
@@ -83,6 +92,10 @@ def test_a_painted_level_is_read_back_and_each_stroke_is_undone_whole(lab):
     holds(lab, painted)
     drag(widget, (1, 3), (0, 3), button="right")  # The border stays closed.
     holds(lab, ["WWPWWW", "O1W.WX", "W2...W", "WWBWWW"])
+    click(widget, "Pot")
+    drag(widget, (2, 4))
+    drag(widget, (2, 1), (2, 3), (2, 4), (1, 4), (1, 1))  # Chef 2 stays on the last free floor.
+    holds(lab, ["WWPWWW", "O1W.WX", "W..2PW", "WWBWWW"])
 
 
 def test_the_editor_works_by_keyboard_alone_and_no_shortcut_fires(lab):
@@ -94,9 +107,9 @@ def test_the_editor_works_by_keyboard_alone_and_no_shortcut_fires(lab):
     holds(lab, ["WWPWWW", "O1...X", "WPW.2W", "WWBWWW"])
     widget.get_by_role("button", name="Random edits").focus()
     type_keys(lab, "Tab", "^", "Tab", "^")  # The rows and the columns.
-    holds(lab, ["WWPWWWW", "O1....X", "WPW.2.W", "W.....W", "WWBWWWW"])
+    holds(lab, ["WWPWWWW", "O1....X", "WPW.2.W", "WWW...W", "WWBWWWW"])
     type_keys(lab, *["Shift+Tab"] * 4, "!")  # Space presses Undo, and does not paint.
-    holds(lab, ["WWPWWW", "O1...X", "WPW.2W", "W....W", "WWBWWW"])
+    holds(lab, ["WWPWWW", "O1...X", "WPW.2W", "WWW..W", "WWBWWW"])
     assert lab.cells() == cells
 
 
@@ -111,10 +124,13 @@ def test_a_busy_kernel_gets_what_is_on_the_screen_in_the_order_of_the_clicks(lab
         lab.queue("seen = editor.level.to_text()")
         drag(widget, (2, 1))
         click(widget, "Load")
+        widget.get_by_label("File").fill("copy.txt")
+        type_keys(lab, "Enter")  # It saves what Load brings, which is not on the screen yet.
         drag(widget, (2, 3))  # On a drawing that is about to be replaced.
         expect(widget).to_contain_text("Waiting for Python")
     expect(widget).to_contain_text("Undo brings yours back")
-    assert (lab.folder / "busy.txt").read_text().split() == painted
+    for name in ("busy.txt", "copy.txt"):
+        assert (lab.folder / name).read_text().split() == painted
     assert lab.python("kitchen.Level.from_text(seen) == editor.level")
     holds(lab, painted)
     click(widget, "Undo")
@@ -165,10 +181,39 @@ def test_resizing_moves_the_border_and_loses_nothing_in_silence(lab):
     assert resize(7, 9) == [row.ljust(9, "W") for row in [*taller, "", ""]]
     assert resize(5, 5) == taller
     assert resize(4, 6) == ["WWPWWW", "O1.2.O", "W....W", "WBWXWW"]
-    assert resize(4, 4) == ["WWPW", "O12O", "W..X", "WBWW"]
+    assert resize(4, 4) == ["WWPW", "O12O", "W..W", "WBXW"]
     expect(widget).to_contain_text("Moved to fit: chef 2, serving hatch.")
-    resize(3, 3)
+    widget.get_by_label("Columns").fill("3")
+    drag(widget, (2, 1), size=(4, 4))  # This click applies the size, and paints nothing.
+    assert drawing(widget) == ["WPW", "O1O", "W2X", "WBW"]
+    widget.get_by_label("Rows").fill("3")
+    click(widget, "Save")
+    expect(widget).to_contain_text("Saved")
     expect(widget).to_contain_text("Dropped, until you undo: chef 2, serving hatch.")
+
+
+def test_no_resize_joins_or_splits_rooms_in_silence(lab):
+    def rooms(draft):
+        return ndimage.label(np.isin([list(row) for row in draft], list(".12")))[1]
+
+    drafts = [KITCHENS.open(name) for name in kitchen.Kitchen().level_sets()["test"]]
+    sizes = [(rows, columns) for rows in range(3, 11) for columns in range(3, 11)]
+    cases = [(draft, *size) for draft in drafts for size in sizes]
+    palette = [tool._replace(sprites=[])._asdict() for tool in KITCHENS.palette]
+    results = lab.page.evaluate(
+        """async ([source, palette, cases]) => {
+            const blob = new Blob([source], { type: "text/javascript" });
+            const { resized } = await import(URL.createObjectURL(blob));
+            return cases.map((own) => resized({ palette }, ...own));
+        }""",
+        [script("resize.js"), palette, cases],
+    )
+    assert max(map(rooms, drafts)) > 1
+    for (draft, rows, columns), made in zip(cases, results, strict=True):
+        assert made["isCut"] or rooms(made["draft"]) == rooms(draft)
+        assert not (made["isCut"] and rows >= len(draft) and columns >= len(draft[0]))
+        before, after = (len(re.findall("[^W.]", "".join(d))) for d in (draft, made["draft"]))
+        assert after + len(made["dropped"]) == before
 
 
 def test_the_controls_stay_where_they_are_and_fit_a_small_screen(lab):
@@ -193,13 +238,18 @@ def test_the_notebook_keeps_its_shortcuts_and_a_new_editor_offers_the_drawing_ba
     widget.locator("canvas").first.focus()
     type_keys(lab, "Control+s")
     until(lambda: "old = editor" in (lab.folder / "widgets.ipynb").read_text())
-    lab.python("globals().update(first=editor)")
+    for _ in range(12):  # More levels are opened than the browser keeps.
+        click(widget, "Open")
+    lab.python("setattr(editor, 'level', 'coord_ring') or globals().update(first=editor)")
+    opened = KITCHENS.open("coord_ring")
+    until(lambda: drawing(widget) == opened)
     type_keys(lab, "^", "Shift+Enter")
     until(lambda: lab.python("old") != old)
-    holds(lab, painted, "first")
+    holds(lab, opened, "first")
     drag(widget, (1, 4))  # Painting in the new one does not cost the earlier drawing.
-    click(widget, "Bring back earlier drawing 1")
-    holds(lab, painted)
+    for number, earlier in [(1, opened), (2, painted)]:
+        click(widget, f"Bring back earlier drawing {number}")
+        holds(lab, earlier)
 
 
 def test_a_half_drawn_level_is_named_saved_and_loaded_and_text_stays_text(lab):
@@ -241,13 +291,20 @@ def test_one_click_plays_the_policy_and_draws_where_it_walked(lab):
     expect(widget).to_contain_text("Walked")
     expect(widget.get_by_role("progressbar")).to_be_hidden()
     earned = lab.python("int(editor.episode.rewards.sum())")
-    expect(widget).to_contain_text(f"Return {earned} in 400 steps.")
+    expect(widget).to_contain_text(f"chef beside itself earned {earned} in 400 steps.")
     assert earned > 100 and picture(widget) != before
     click(widget, "Replay")
-    widget.get_by_role("slider").fill("400")
+    widget.get_by_role("slider").fill("399")
+    widget.get_by_label("The episode").click()
+    type_keys(lab, "Delete", ">")  # These are for the replay, and erase nothing.
     expect(widget).to_contain_text(f"step 400 of 400, return {earned}")
-    widget.get_by_label("Partner").select_option("stay")
+    drag(widget, (3, 3), size=(5, 5))
     expect(widget.get_by_role("slider")).to_have_count(0)
+    lab.python("setattr(editor, 'partner', broken)")
+    click(widget, "▶ Let the policy play")
+    expect(widget).to_contain_text("Burnt")
+    widget.get_by_label("Partner").select_option("stay")
+    expect(widget).not_to_contain_text("Burnt")
     click(widget, "▶ Let the policy play")
     assert lab.python("set(editor.episode.actions[:, 1].tolist()) == {kitchen.STAY}")
 
@@ -256,6 +313,7 @@ def test_a_maze_is_edited_and_its_walker_is_turned(lab):
     rows = ["." * 13] * 12 + [">..........." + "G"]
     widget = lab.show(f"editor = LevelEditor(maze.load_level({chr(10).join(rows)!r})); editor")
     expect(widget).to_contain_text("the goal is 12 cells away")
+    expect(widget).to_contain_text('To draw a kitchen, run LevelEditor("kitchen")')
     drag(widget, (0, 5), (12, 5), size=(13, 13))
     expect(widget).to_contain_text("Not solvable")
     click(widget, "Walker")
@@ -285,19 +343,37 @@ def test_a_soup_is_delivered_by_keyboard_and_the_game_is_saved_and_replayed(lab)
     expect(widget.get_by_role("slider")).to_have_count(0)
 
 
-def test_keys_move_the_chef_whatever_was_clicked_last(lab):
+def test_keys_move_the_chef_unless_the_replay_has_them_and_no_stray_letter_ends_the_game(lab):
     widget = lab.show("play = Play(room, 'stay', real_time=False); play")
     cells = lab.cells()
     widget.get_by_label("File").fill("clicked.safetensors")
     for name, key in [("Partner", "s"), ("You are", "v"), ("Pace", "!")]:
         widget.get_by_label(name).click()
         type_keys(lab, "Escape", key)  # The first closes its list.
-    for name, key in [("Replay", "!"), ("Save", "v")]:
-        click(widget, name)
-        type_keys(lab, key)
-    assert lab.python("play.episode.actions[:, 0].tolist()") == [1, 1, 5, 5, 1]
+    click(widget, "Save")
+    type_keys(lab, "v")
+    click(widget, "Replay")
+    expect(widget.locator(".ok-below")).to_be_focused()
+    type_keys(lab, "s", ">")  # These are for the replay, and move no chef.
+    expect(widget).to_contain_text("step 1 of 4")
+    click(widget, "Close")
+    type_keys(lab, "!")
+    widget.get_by_label("Partner").focus()
+    type_keys(lab, "r")  # The drop-down jumps to `random`.
+    expect(widget).to_contain_text("This change ends the game")
+    type_keys(lab, "v")
+    expect(widget.get_by_label("Partner")).to_have_value("stay")
+    assert lab.python("play.episode.actions[:, 0].tolist()") == [1, 1, 5, 1, 5, 1]
     assert lab.python("play.partner, play.seat, play.real_time") == ("stay", 0, False)
     assert lab.cells() == cells
+    widget.get_by_label("You are").select_option("Chef 2")
+    click(widget, "New game")
+    assert lab.python("play.seat, play._frame['steps']") == (1, 0)
+    lab.python("setattr(play, 'partner', broken)")
+    type_keys(lab, "v")
+    expect(widget).to_contain_text("Burnt")
+    lab.python("setattr(play, 'partner', 'stay')")
+    expect(widget).not_to_contain_text("Burnt")
 
 
 @pytest.mark.parametrize("real_time", [True, False])
@@ -329,7 +405,8 @@ def test_real_time_runs_by_itself_until_it_is_paused_left_or_over(lab):
 
     click(widget, "Start")
     until(lambda: steps() > 3)
-    for stop in (lambda: type_keys(lab, "p"), lab.page.locator(".jp-InputPrompt").first.click):
+    margin = lab.page.locator(".jp-InputPrompt").first
+    for stop in (lambda: type_keys(lab, "p"), margin.click, widget.get_by_label("File").click):
         stop()
         expect(widget).to_contain_text("Paused")
         before = steps()
@@ -337,7 +414,7 @@ def test_real_time_runs_by_itself_until_it_is_paused_left_or_over(lab):
         assert steps() <= before + 1  # One may have been under way.
         click(widget, "Chef 2: left")
         until(lambda before=before: steps() > before + 3)
-    assert lab.python("play.episode.actions[:, 1].tolist().count(kitchen.LEFT)") == 2
+    assert lab.python("play.episode.actions[:, 1].tolist().count(kitchen.LEFT)") == 3
     lab.page.keyboard.down("w")
     until(lambda: lab.python("play.episode.actions[-3:, 1].tolist() == 3 * [kitchen.UP]"))
     lab.page.keyboard.up("w")

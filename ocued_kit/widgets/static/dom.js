@@ -40,6 +40,21 @@ export function follow(model, names, show) {
   show();
 }
 
+// A place for a question. `ask(words, { label: act })` shows it, with a button for each answer.
+export function questionBox() {
+  const element = h("div", { class: "ok-failed ok-question", role: "alert" });
+  function close() {
+    handFocusOn(element);
+    element.replaceChildren();
+  }
+  function ask(words, answers) {
+    close();
+    const answer = ([label, act]) => button(label, () => (close(), act()));
+    element.append(words, row(...Object.entries(answers).map(answer)));
+  }
+  return { element, ask, close };
+}
+
 // Before an element that has the focus goes, or the notebook would get the next keys.
 export function handFocusOn(element) {
   if (!element.matches(":focus-within")) return;

@@ -17,7 +17,7 @@ async function render({ model, el }) {
   const { palette } = setup;
   const pictures = await loadPictures(setup.pictures);
   const board = new Board(pictures, 540, 400, 96);
-  const kernel = new Kernel(model, "The new editor will offer this drawing back.");
+  const kernel = new Kernel(model);
   const kept = new Kept(setup);
   const replay = replayBox(kernel);
   const judged = () => model.get("_verdict");
@@ -50,8 +50,13 @@ async function render({ model, el }) {
     record(next);
     send();
   }
+  function keep(opened) {
+    const isKept = kept.keep(draft(), opened);
+    kernel.advice = isKept ? "The new editor will offer this drawing back." : "";
+  }
   function send() {
-    kept.keep(draft());
+    keep(false);
+    write(losses, "");
     kernel.say("");
     kernel.ask("draw", { draft: draft(), revision });
     show();
@@ -60,15 +65,20 @@ async function render({ model, el }) {
   function adopt() {
     if (judged().revision === revision && kernel.owes("draw")) return;
     if (!same(judged().draft, draft())) stroke = null;
-    revision = judged().revision;
     record(judged().draft);
+    if (judged().revision === revision) return;
+    revision = judged().revision;
+    kept.begin();
+    keep(true);
+    write(losses, "");
+    kernel.forget("try", "edit", "replay");
   }
-  async function replaceBy(action, details) {
+  function replaceBy(action, details) {
     kernel.say("");
-    if (!(await kernel.ask(action, details)).failed) kept.keep(draft());
+    kernel.ask(action, details);
   }
 
-  // Painting. A stroke that starts on a chef, the walker or the goal carries it along.
+  // Painting. A stroke that starts on a chef, the walker or the goal carries it over the floor.
   function turned(letter) {
     const { letters } = toolOf(palette, letter);
     return letters[(letters.indexOf(letter) + 1) % letters.length];
@@ -79,7 +89,10 @@ async function render({ model, el }) {
   }
   function press(event) {
     event.preventDefault();
+    // Taking the focus applies a size that was typed, and the cells then move under the pointer.
+    const resizes = sides.some((side, axis) => side.valueAsNumber !== size()[axis]);
     board.canvas.focus({ preventScroll: true });
+    if (resizes) return showSize();
     board.canvas.setPointerCapture(event.pointerId);
     cursor = board.cellAt(event);
     const grabs = event.button === 0 && toolOf(palette, letterAt(cursor)).single;
@@ -94,10 +107,13 @@ async function render({ model, el }) {
     [cursor, showsCursor] = [cell, true];
     if (stroke && way.length) {
       stroke.moved = true;
-      const isTaken = (at) => toolOf(palette, letterAt(at, stroke.from)).single;
-      const paint = (rows, at) => (isTaken(at) ? rows : painted(setup, rows, stroke.letter, at));
-      const carries = toolOf(palette, stroke.letter).single;
-      change(carries ? paint(stroke.from, cell) : way.reduce(paint, draft()));
+      const [brush, under] = [toolOf(palette, stroke.letter), (at) => letterAt(at, stroke.from)];
+      const paint = (rows, at) => painted(setup, rows, stroke.letter, at);
+      const isFree = (at) => !toolOf(palette, under(at)).single;
+      if (!brush.single) change(way.filter(isFree).reduce(paint, draft()));
+      else if ((palette[0].letters + brush.letters).includes(under(cell))) {
+        change(paint(stroke.from, cell));
+      }
     }
     show();
   }
@@ -166,10 +182,13 @@ async function render({ model, el }) {
     }
     const made = resized(setup, draft(), ...sides.map((side) => side.valueAsNumber));
     const list = (words, names) => (names.length ? `${words}: ${names.join(", ")}. ` : "");
+    const cut = made.isCut ? "No row or column was spare, so the layout of counters changed. " : "";
     const lost = list("Dropped, until you undo", made.dropped);
     change(made.draft);
-    kernel.say(list("Moved to fit", made.moved) + lost, Boolean(lost));
+    write(losses, cut + list("Moved to fit", made.moved) + lost);
   }
+  // It is apart from the notice, which the click that ends the typing of a size would clear.
+  const losses = h("div", { class: "ok-failed ok-question", role: "status" });
   const groups = Object.entries(setup.starts);
   const start = h(
     "select",
@@ -195,7 +214,7 @@ async function render({ model, el }) {
   const verdict = h("div", { class: "ok-verdict", role: "status" });
   const progress = h("progress", { "aria-label": "The policy is playing" });
   const result = h("strong", { role: "status" });
-  const review = button("Replay", replay.open);
+  const review = button("Replay", () => replay.open().then(show));
   const agents = palette.filter((own) => own.stands).map((own) => own.name.toLowerCase());
   const trial = h(
     "div",
@@ -209,7 +228,7 @@ async function render({ model, el }) {
 
   const unmount = mount(
     el,
-    { name: "Level editor", board: board.canvas, onKey },
+    { name: "Level editor", board: board.canvas, onKey, replay },
     h("div", { class: "ok-palette", role: "group", "aria-label": "Palette" }, ...tools),
     h(
       "div",
@@ -252,9 +271,10 @@ async function render({ model, el }) {
         saver(
           kernel,
           "my_level.txt",
-          () => ({ draft: draft() }),
+          () => ({ revision }),
           (name) => replaceBy("load", { name }),
         ),
+        losses,
         kernel.notice,
         kernel.health,
       ),
@@ -263,7 +283,10 @@ async function render({ model, el }) {
       "div",
       { class: "ok-hint" },
       "Drag to paint, and right-drag to erase. Or pick with the number keys, move with the ",
-      "arrows, and paint with Space or Shift+arrow.",
+      "arrows, and paint with Space or Shift+arrow. ",
+      `To draw a ${setup.otherKind}, run `,
+      h("code", {}, `LevelEditor("${setup.otherKind}")`),
+      " in a cell.",
     ),
     replay.element,
   );
@@ -296,7 +319,8 @@ async function render({ model, el }) {
     trial.hidden = !players.canTry;
     progress.hidden = !isPlaying;
     attempt.ariaDisabled = String(isPlaying);
-    review.ariaDisabled = String(!tried.draft);
+    review.ariaDisabled = String(!trails.length);
+    if (!trails.length) replay.close();
     if (!kernel.owes("partner")) showMenu(partner, players.partners, players.partner);
     undo.ariaDisabled = String(now === 0);
     redo.ariaDisabled = String(now === history.length - 1);
@@ -304,6 +328,7 @@ async function render({ model, el }) {
   }
   model.on("change:_verdict", adopt);
   model.on("change:_trial", replay.close);
+  model.on("change:_players", () => kernel.forget("try", "partner"));
   follow(model, ["_verdict", "_trial", "_players"], show);
   return unmount;
 }

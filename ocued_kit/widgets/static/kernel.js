@@ -47,21 +47,29 @@ export class Kernel {
     return [...this.pending.values()].some(({ action }) => actions.includes(action));
   }
 
-  say(text, failed = false) {
+  // `action` is the request that the text answers, if there is one.
+  say(text, failed = false, action = null) {
+    this.noticed = action;
     write(this.notice, text);
     this.notice.classList.toggle("ok-failed", failed);
+  }
+
+  // Takes the notice away if it answers one of these requests, because it is out of date.
+  forget(...actions) {
+    if (actions.includes(this.noticed)) this.say("");
   }
 
   // Replies come in order, so one also ends the wait for any before it that got lost.
   settle(reply) {
     this.gone = false;
     if (!this.pending.has(reply.id)) return this.watch();
+    const { action } = this.pending.get(reply.id);
     for (const [id, { resolve }] of this.pending) {
       this.pending.delete(id);
       resolve(id === reply.id ? reply : { failed: true });
       if (id === reply.id) break;
     }
-    if (reply.notice) this.say(reply.notice, reply.failed);
+    if (reply.notice) this.say(reply.notice, reply.failed, action);
     this.watch();
   }
 

@@ -23,8 +23,9 @@ function isForControl({ key }, target, tabbed) {
 
 // Shows `children`, and gives the function that cleans up. A click anywhere in them takes the
 // focus. `onKey(event)` says whether it used a key, and the focus then goes to `board`.
-// `onLeave()` is called when the user turns to something else.
-export function mount(el, { name, board, onKey, onLeave }, ...children) {
+// A `replay` below the widget takes the keys in their place while it has the focus.
+// `onLeave()` is called when the user turns to a text box, a drop-down, the replay or the notebook.
+export function mount(el, { name, board, onKey, onLeave, replay }, ...children) {
   const root = h("div", { class: "ok-widget", role: "group", "aria-label": name, tabindex: -1 });
   root.append(...children);
   el.append(root);
@@ -37,9 +38,11 @@ export function mount(el, { name, board, onKey, onLeave }, ...children) {
     const [target] = event.composedPath();
     const runsCell = event.key === "Enter" && isForNotebook(event, target);
     const isOurs = event.type !== "keypress" && !runsCell && !isForControl(event, target, tabbed);
-    if (isOurs && onKey?.(event)) {
+    const isForReplay = replay?.element.contains(target) && !isChord(event);
+    const owner = isForReplay ? replay : { element: board, onKey };
+    if (isOurs && owner.onKey?.(event)) {
       event.preventDefault();
-      if (event.type === "keydown") board?.focus({ preventScroll: true });
+      if (event.type === "keydown") owner.element?.focus({ preventScroll: true });
     } else if (isForNotebook(event, target)) return;
     event.stopPropagation();
   }
@@ -50,6 +53,9 @@ export function mount(el, { name, board, onKey, onLeave }, ...children) {
     else if (!root.matches(":focus-within")) root.focus({ preventScroll: true });
   }
   root.addEventListener("focusout", (event) => root.contains(event.relatedTarget) || onLeave?.());
+  root.addEventListener("focusin", ({ target }) => {
+    if (isTyping(target) || target.matches("select, .ok-below, .ok-below *")) onLeave?.();
+  });
 
   // The window hears of a key first, before the notebook's shortcuts, where D D deletes the cell.
   const life = new AbortController();

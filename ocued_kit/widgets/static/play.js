@@ -1,7 +1,8 @@
 import { loadPictures } from "./board.js";
 import { Clock } from "./clock.js";
 import { CHEFS, FACES, HELP, Stage, chefKey, pad } from "./cooking.js";
-import { button, follow, h, handFocusOn, labelled, options, row, showMenu, write } from "./dom.js";
+import { button, follow, h, handFocusOn, labelled, options, questionBox } from "./dom.js";
+import { row, showMenu, write } from "./dom.js";
 import { Kernel } from "./kernel.js";
 import { isChord, mount } from "./mount.js";
 import { replayBox } from "./replayer.js";
@@ -16,13 +17,15 @@ async function render({ model, el }) {
   const replay = replayBox(kernel);
   const frame = () => model.get("_frame");
 
-  // The drop-downs are ahead of Python, so keys that follow a change of them are for the new game.
-  const level = h("select", { onchange: restart });
-  const partner = h("select", { onchange: restart });
-  const seat = h("select", { onchange: restart }, ...options(CHEFS));
+  const question = questionBox();
+  const level = h("select", { onchange: choose });
+  const partner = h("select", { onchange: choose });
+  const seat = h("select", { onchange: choose }, ...options(CHEFS));
+  // What is being played. It is ahead of Python, so keys that follow a restart are for the new game.
+  let playing;
   const paces = options(["turn by turn", ...Object.keys(BEATS)]);
   const pace = h("select", { onchange: setPace }, ...paces);
-  const people = () => (partner.value === "person" ? [0, 1] : [seat.selectedIndex]);
+  const people = () => (playing.partner === "person" ? [0, 1] : [playing.seat]);
   const realTime = () => pace.value in BEATS;
   const isBehind = () => kernel.owes("step", "start");
   const isOver = () => frame().done && !kernel.owes("start");
@@ -34,6 +37,7 @@ async function render({ model, el }) {
     showStatus();
   }
   function press(who, action, holds) {
+    keepPlaying();
     if (!isOver()) clock.press(who, action, holds);
     showStatus();
   }
@@ -44,15 +48,31 @@ async function render({ model, el }) {
   function toggle() {
     if (clock.running) return pause();
     if (isOver()) restart();
+    keepPlaying();
     clock.start();
     showStatus();
   }
+  // One stray letter changes a drop-down, so a game that is under way ends only after a question.
+  function choose() {
+    pause();
+    const hasSteps = kernel.owes("step") || (frame().steps && !kernel.owes("start"));
+    if (!hasSteps || isOver()) return restart();
+    const answers = { "New game": restart, "Keep playing": keepPlaying };
+    question.ask("This change ends the game that is under way.", answers);
+  }
+  function keepPlaying() {
+    question.close();
+    level.value = playing.level;
+    partner.value = playing.partner;
+    seat.selectedIndex = playing.seat;
+  }
   async function restart() {
+    question.close();
     clock.pause();
     clock.reset();
     kernel.say("");
-    const chosen = { level: level.value, partner: partner.value, seat: seat.selectedIndex };
-    const reply = kernel.ask("start", chosen);
+    playing = { level: level.value, partner: partner.value, seat: seat.selectedIndex };
+    const reply = kernel.ask("start", playing);
     showStatus();
     await reply;
     showSeats();
@@ -82,7 +102,7 @@ async function render({ model, el }) {
 
   const unmount = mount(
     el,
-    { name: "Play", board: stage.canvas, onKey, onLeave: pause },
+    { name: "Play", board: stage.canvas, onKey, onLeave: pause, replay },
     h(
       "div",
       { class: "ok-columns" },
@@ -96,6 +116,7 @@ async function render({ model, el }) {
           button("Replay", () => (pause(), replay.open())),
         ),
         menus,
+        question.element,
         saver(kernel, "my_game.safetensors", pause), // Pausing plays the keys that still wait.
         kernel.notice,
         ...pads,
@@ -132,11 +153,12 @@ async function render({ model, el }) {
   }
   function showSeats() {
     if (kernel.owes("start")) return;
-    showMenu(level, frame().kitchens, frame().kitchen);
+    playing = { level: frame().kitchen, partner: frame().partner, seat: frame().seat };
+    showMenu(level, frame().kitchens, playing.level);
     if (level.length < 2) (handFocusOn(kitchens), kitchens.remove());
     else if (!menus.contains(kitchens)) menus.prepend(kitchens);
-    showMenu(partner, frame().partners, frame().partner);
-    seat.selectedIndex = frame().seat;
+    showMenu(partner, frame().partners, playing.partner);
+    keepPlaying();
     showStatus();
   }
   function showPace() {
@@ -148,12 +170,12 @@ async function render({ model, el }) {
     const now = frame();
     const isNew = now.game !== stage.shown.game;
     if (!kernel.owes("start") && (isNew || now.done)) clock.reset();
-    if (isNew) (replay.close(), showSeats());
+    if (isNew) (replay.close(), kernel.forget("step", "start"), showSeats());
     stage.show(now, people());
     showStatus();
   }
-  follow(model, ["real_time"], showPace);
   follow(model, ["_frame"], show);
+  follow(model, ["real_time"], showPace);
   return () => (clock.reset(), unmount());
 }
 

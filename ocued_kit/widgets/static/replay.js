@@ -1,13 +1,8 @@
-import { isChord, mount } from "./mount.js";
+import { mount } from "./mount.js";
 import { replayer } from "./replayer.js";
 
 async function render({ model, el }) {
-  const { element, keys } = await replayer(model.get("_data"));
-  function onKey(event) {
-    const act = !isChord(event) && event.type === "keydown" && keys[event.code];
-    if (act) act();
-    return Boolean(act);
-  }
+  const { element, onKey } = await replayer(model.get("_data"));
   return mount(el, { name: "Replay", board: element, onKey }, element);
 }
 

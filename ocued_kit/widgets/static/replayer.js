@@ -3,6 +3,7 @@
 import { Board, loadPictures } from "./board.js";
 import { button, h, handFocusOn, labelled, options, row } from "./dom.js";
 import { mind } from "./minds.js";
+import { isChord } from "./mount.js";
 
 const RATES = { slow: 400, normal: 140, fast: 40 };
 
@@ -81,19 +82,27 @@ export async function replayer({ episodes, actions, pictures }) {
     h("div", { class: "ok-columns" }, h("div", { class: "ok-stage" }, board.canvas), thoughts),
     seen,
   );
-  return { element, keys: { ArrowLeft: back, ArrowRight: forward, Space: toggle } };
+  const keys = { ArrowLeft: back, ArrowRight: forward, Space: toggle };
+  function onKey(event) {
+    const act = !isChord(event) && event.type === "keydown" && keys[event.code];
+    if (act) act();
+    return Boolean(act);
+  }
+  return { element, onKey };
 }
 
 // A place below another widget for the replay that its `_do_replay` gives.
 export function replayBox(kernel) {
-  const element = h("div", { class: "ok-replay ok-below" });
+  const element = h("div", { class: "ok-replay ok-below", tabindex: -1 });
   let latest = null;
+  let shown = null;
   function close() {
     latest = null;
     handFocusOn(element);
     element.replaceChildren();
   }
   async function open() {
+    const opener = document.activeElement;
     kernel.say("");
     const { title, replay } = await kernel.ask("replay");
     if (!replay) return;
@@ -101,8 +110,11 @@ export function replayBox(kernel) {
     const made = await replayer(replay);
     if (latest !== replay) return;
     close();
+    shown = made;
     element.append(row(h("strong", {}, title), button("Close", close)), made.element);
     element.firstChild.scrollIntoView({ block: "nearest" });
+    // The replay takes the keys, unless the user has turned to something else while it loaded.
+    if (document.activeElement === opener) element.focus({ preventScroll: true });
   }
-  return { element, open, close };
+  return { element, open, close, onKey: (event) => shown.onKey(event) };
 }

@@ -1,34 +1,34 @@
 // A name box with a Save button. A file that exists is replaced only by a button of its own.
 
-import { button, h, handFocusOn, labelled, row } from "./dom.js";
+import { button, h, labelled, questionBox } from "./dom.js";
 
 // `content()` is called at the click, and goes with the request. `load(name)` adds a Load button.
 export function saver(kernel, suggestion, content, load) {
-  const name = h("input", { type: "text", value: suggestion, spellcheck: "false", oninput: close });
-  const question = h("div", { class: "ok-failed ok-question", role: "alert" });
+  const question = questionBox();
+  const name = h("input", { type: "text", value: suggestion, spellcheck: "false" });
+  name.oninput = question.close;
 
-  function close() {
-    handFocusOn(question);
-    question.replaceChildren();
-  }
   async function save(file, replace) {
-    close();
+    question.close();
     kernel.say("");
     const { exists } = await kernel.ask("save", { name: file, replace, ...content() });
     if (!exists) return;
-    close();
-    question.append(
-      `Not saved: ${exists} exists.`,
-      row(
-        button("Replace it", () => save(file, true)),
-        button("Keep it", close),
-      ),
-    );
+    question.ask(`Not saved: ${exists} exists.`, {
+      "Replace it": () => save(file, true),
+      "Keep it": () => {},
+    });
   }
-  // The second half of a double click would ask about the file that the first half wrote.
-  const press = (event) => event.detail > 1 || save(name.value, false);
-  const loader = load && button("Load", () => (close(), load(name.value)));
-  const controls = row(labelled("File", name), button("Save", press), loader);
-  controls.classList.add("ok-line");
-  return h("div", {}, controls, question);
+  function press(event) {
+    event.preventDefault(); // The form must not be sent to the server.
+    // The second half of a double click would ask about the file that the first half wrote.
+    if (event.detail < 2) save(name.value, false);
+  }
+  const controls = h(
+    "form", // In a form, Enter in the box presses Save.
+    { class: "ok-row ok-line" },
+    labelled("File", name),
+    button("Save", press, { type: "submit" }),
+    load && button("Load", () => (question.close(), load(name.value))),
+  );
+  return h("div", {}, controls, question.element);
 }
