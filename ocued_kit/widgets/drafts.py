@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import numpy as np
 
+from ocued_kit.arguments import as_path
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.envs.artwork import Sprite, blank
 from ocued_kit.envs.contract import Environment
@@ -65,10 +66,10 @@ class Drafts(ABC):
 
     def open(self, source: Any) -> list[str]:
         """The draft of a level, name, file or text. A file or text is taken as it was drawn."""
-        if isinstance(source, str | Path) and (
-            "\n" in str(source) or Path(source).expanduser().is_file()
-        ):
-            return find(source, {}, self.read)
+        if isinstance(source, str | Path):
+            with suppress(OSError):  # A name that is too long for a file is refused below.
+                if "\n" in str(source) or as_path("level", source).is_file():
+                    return find(source, {}, self.read)
         if isinstance(source, str) and source.lower() == self.name:
             return self.open(self.example)
         return self.read(self.bare(one_level(self.env, source)).to_text())

@@ -109,7 +109,7 @@ def test_a_file_is_replaced_only_when_confirmed_and_bad_input_loses_nothing(tmp_
         assert cause in save(editor, name)["notice"]
     assert "at least 3" in ask(editor, "paste", text="WWW")["notice"]
     assert "limit" in ask(editor, "paste", text="W" * 100_001)["notice"]
-    for wrong in (maze.load_level("Labyrinth"), "test", "nowhere", None):
+    for wrong in (maze.load_level("Labyrinth"), "test", "nowhere", "~no.txt", "x" * 5000, None):
         with pytest.raises(ok.KitError):
             editor.level = wrong
     assert editor.level == ROOM and path.read_text() == "my notes"
