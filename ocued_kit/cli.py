@@ -22,11 +22,10 @@ from ocued_kit.errors import about
 from ocued_kit.evaluation.matches import baselines_for
 from ocued_kit.evaluation.partners import DESIGN
 from ocued_kit.evaluation.population import HELD_OUT
-from ocued_kit.evaluation.statistics import worst_tenth
+from ocued_kit.evaluation.statistics import seed_matrix, worst_tenth
 from ocued_kit.experiment import presets, reports
 from ocued_kit.experiment.given import Layer, arguments, given
 from ocued_kit.experiment.populating import folder_for_each
-from ocued_kit.importing import import_files
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.startup import join_processes, use_compilation_cache
 from ocued_kit.storage.files import parse_toml, read_stream, write_atomically, write_csv
@@ -50,7 +49,7 @@ Changes = Annotated[
 ]
 Imports = Annotated[
     list[Path] | None,
-    Option("--import", metavar="FILE.py", help="Run your code that registers names. Repeatable."),
+    Option("--import", metavar="FILE.py|RUN", help="Run your code, or that in a run. Repeatable."),
 ]
 Episodes = Annotated[int, Option(metavar="N", help="For each level, partner and seat.")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds the episodes.")]
@@ -60,7 +59,7 @@ PRESETS = (
 )
 POLICIES = "A run folder, one of seeds, a policy file, chef, random, stay, scripted or specialist."
 PARTNERS = "self, {}, chef, random, stay, scripted, a run folder, a policy file or a population."
-TESTERS, TRAINERS = PARTNERS.format(f"{HELD_OUT}, human-proxy"), PARTNERS.format(DESIGN)
+TESTERS, TRAINERS = PARTNERS.format(f"{HELD_OUT}, human-proxy, seeds"), PARTNERS.format(DESIGN)
 
 
 @app.command()
@@ -99,7 +98,7 @@ def train(
     if (coordinator, processes, process) != (None, None, None):
         join_processes(coordinator, processes, process)
         changes = given({"devices": "all"}, "--coordinator") | changes
-    import_files(imports)  # Processes must have met before any code uses JAX.
+    _import(imports)  # Processes must have met before any code uses JAX.
     with ok.log_to_wandb(wandb) if wandb else nullcontext() as callback:
         runs = ok.train(preset, out, seeds=seeds, settings=changes, sweep=grid, callback=callback)
     for run in runs if isinstance(runs, list) else [runs]:
@@ -121,7 +120,7 @@ def evaluate(
     imports: Imports = None,
 ) -> None:
     """Play a policy, by default on the five test kitchens, and give returns with 95% intervals."""
-    import_files(imports)
+    _import(imports)
     played = ok.evaluate(policy, levels or None, partner, episodes, seed, seat)
     table = ok.summarise(played)
     if as_json:
@@ -157,7 +156,7 @@ def compare(
     imports: Imports = None,
 ) -> None:
     """Evaluate runs, and give a row for each group of seeds, with 95% intervals over seeds."""
-    import_files(imports)
+    _import(imports)
     table = ok.compare(runs, levels or None, partner, episodes)
     if as_json:
         print(json.dumps(reports.records(table.reset_index()), indent=2))
@@ -167,6 +166,18 @@ def compare(
         write_csv(as_path("--csv", csv), table.reset_index())
     if latex:
         write_atomically(as_path("--latex", latex), reports.latex(table).encode())
+
+
+@app.command()
+def experiment(
+    file: Annotated[Path, Argument(metavar="FILE.toml", help="Settings, with [arms.NAME] tables.")],
+    out: Annotated[Path, Option(metavar="DIR", help="For the runs, the table and the figure.")],
+    imports: Imports = None,
+) -> None:
+    """Train named arms with several seeds each, and compare them. A repeat resumes it."""
+    _import(imports)
+    print(reports.with_differences(ok.run_experiment(file, out)))
+    print(f"{out} holds table.csv, returns.csv and figure.png.", file=sys.stderr)
 
 
 @app.command()
@@ -184,7 +195,7 @@ def cross_play(
     imports: Imports = None,
 ) -> None:
     """Play policies beside partners, by default held-out ones, and say who did the work."""
-    import_files(imports)
+    _import(imports)
     partners = partners or [HELD_OUT]
     everyone = list(dict.fromkeys(policies + (baselines_for(partners) if baselines else [])))
     played = ok.cross_play(everyone, levels or None, partners, episodes, seed)
@@ -200,6 +211,8 @@ def cross_play(
             *(reports.plain(table, percent, "{:.1f}".format) for table in tables.values()),
             sep="\n\n",
         )
+        if "self_play" in played:
+            print(f"\n{seed_matrix(played).to_string(float_format='{:.1f}'.format, na_rep='-')}")
     if seen := ", ".join(played.loc[played["seen"], "policy"].unique()):
         print(f"Trained on test levels, so no sign of generalisation: {seen}.", file=sys.stderr)
     if csv:
@@ -223,7 +236,7 @@ def population(
     imports: Imports = None,
 ) -> None:
     """Train partners of three skills and a specialist for each --level. A repeat resumes it."""
-    import_files(imports)
+    _import(imports)
     options: dict[str, Any] = {"preset": preset, "seeds": seeds, "seed": seed, "steps": steps}
     options |= {"settings": _changes(settings), "held_out": held_out}
     for folder, level in folder_for_each(out, levels, preset).items():
@@ -245,7 +258,7 @@ def figures(
     """Draw the paper's figures as PNG and PDF, from the kit's tables or from your own runs."""
     from ocued_kit.figures import save_all
 
-    import_files(imports)
+    _import(imports)
     source = sources[0] if sources and len(sources) == 1 else sources or None
     print(*save_all(out or ("my-figures" if source else "figures"), source), sep="\n")
 
@@ -261,7 +274,7 @@ def reproduce(
     """Train the runs behind the figures, and make their tables. A repeat resumes it."""
     from ocued_kit.figures import reproduce
 
-    import_files(imports)
+    _import(imports)
     folder = reproduce(study, out, seeds, _changes(settings))
     print(f"{folder} holds the tables. Draw them with: ocued figures {shlex.quote(str(folder))}")
 
@@ -296,6 +309,11 @@ def check(
 
 app.command()(play)
 app.command()(bench)
+
+
+def _import(sources: list[Path] | None) -> None:
+    for source in sources or []:
+        ok.import_code(source)
 
 
 def _split(text: str, form: str) -> tuple[str, str]:

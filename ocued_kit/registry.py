@@ -1,21 +1,15 @@
 """Things known by name (environments, views, curricula and so on), a user's own among them."""
 
-import sys
+import inspect
 from collections.abc import Callable, Iterator
 from importlib.metadata import EntryPoints, entry_points
 from typing import Generic, TypeVar
 
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.settings import is_built_in
-from ocued_kit.source_hash import generated_inits, source_hash
+from ocued_kit.source_hash import source_hash
 
 T = TypeVar("T")
-# Names that were once free, so that a user's program may hold them. The built-in entry gives way.
-ONCE_FREE = {
-    "network": ("planner",),
-    "score": ("mna", "relative-advantage", "hard-but-possible", "oracle-regret"),
-    "wrapper": ("random_start",),
-}
 
 
 class Registry(Generic[T]):
@@ -32,10 +26,9 @@ class Registry(Generic[T]):
 
         def add(entry: T) -> T:
             if name in self._entries and is_built_in(self._entries[name]):
-                taken = f"The {self.kind} {name!r} is built in."
-                if name not in ONCE_FREE.get(self.kind, ()):
-                    raise KitError(f"{taken} Give yours another name.")
-                print(f"{taken} Yours takes its place, in presets too.", file=sys.stderr)
+                raise KitError(f"The {self.kind} {name!r} is built in. Give yours another name.")
+            if isinstance(entry, type) and not is_built_in(entry):
+                _refuse_collisions(entry)
             if name not in self._entries or not is_built_in(entry):
                 self._entries[name] = entry  # A module loaded late never displaces a user's own.
             return entry
@@ -70,5 +63,22 @@ class Registry(Generic[T]):
     def source_hash(self, name: str) -> str | None:
         """A hash that changes when a user edits their own entry; None for a built-in one."""
         entry = self[name]
-        without = generated_inits(entry) if self.kind == "curriculum" else []  # Runner may grow.
-        return None if is_built_in(entry) else source_hash(entry, without)
+        return None if is_built_in(entry) else source_hash(entry)
+
+
+def _refuse_collisions(kind: type) -> None:
+    """A subclass may override what the kit's class has, but not mean something else by its name."""
+    base = next(filter(is_built_in, kind.__mro__), object)
+    for own in kind.__mro__[: kind.__mro__.index(base)]:
+        for name in {*vars(own), *inspect.get_annotations(own)}:
+            ours = getattr(base, name, None)
+            theirs = getattr(own, name, None) if name in vars(own) else None  # A field has none.
+            if name in getattr(base, "set_by_the_run", ()):
+                use = "the run sets it, so your value would be lost"
+            elif inspect.isfunction(ours) and not callable(theirs) and not name.startswith("__"):
+                use = "it is a method"
+            elif isinstance(ours, bool) and not isinstance(theirs, bool | property):
+                use = "it is True or False"
+            else:
+                continue
+            raise KitError(f"{kind.__name__}.{name} needs another name. In {base.__name__}, {use}.")

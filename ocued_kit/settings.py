@@ -7,17 +7,16 @@ from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
 
-from ocued_kit.aliases.settings import OldFields
 from ocued_kit.errors import KitError, unknown
 
 NOT_A_NUMBER = "Input should be a number, not true or false"
 COMMON = ("ppo", "reward", "settings")  # The groups that every curriculum or network is handed.
 
 
-class Settings(OldFields):
+class Settings(BaseModel):
     """Frozen, hashable values that refuse unknown keys. Subclass it for a group of your own."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

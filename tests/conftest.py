@@ -89,8 +89,8 @@ def tiny_run(tmp_path_factory):
 @pytest.fixture
 def own_names(monkeypatch):
     """What a test registers or puts on the path is forgotten after it."""
-    from ocued_kit import CURRICULA, NETWORKS, SCORES
+    from ocued_kit import CURRICULA, LEARNERS, NETWORKS, SCORES
 
-    for registry in (CURRICULA, NETWORKS, SCORES):
+    for registry in (CURRICULA, LEARNERS, NETWORKS, SCORES):
         monkeypatch.setattr(registry, "_entries", dict(registry._entries))
     monkeypatch.setattr("sys.path", list(sys.path))

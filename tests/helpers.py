@@ -8,6 +8,7 @@ import numpy as np
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
+from ocued_kit.learning.ppo import PPOSettings, Student
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored"
@@ -55,6 +56,12 @@ def act(state, first, second=""):
 
 def same(first, second):
     return all(jax.tree.leaves(jax.tree.map(np.array_equal, first, second)))
+
+
+def ppo_loss(player, batch, advantage):
+    learner = ok.PPO()
+    outputs = learner.outputs(Student(player, None, 0), batch)
+    return learner.loss(outputs, batch, advantage, PPOSettings())[0]
 
 
 def contents(folder):

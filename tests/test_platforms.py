@@ -41,6 +41,6 @@ def test_each_cuda_extra_names_one_that_jax_has():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
         "optional-dependencies"
     ]
-    for ours, theirs in {"cuda": "cuda12", "cuda12": "cuda12", "cuda13": "cuda13"}.items():
+    for ours, theirs in {"cuda12": "cuda12", "cuda13": "cuda13"}.items():
         assert [Requirement(each).extras for each in extras[ours]] == [{theirs}]
         assert theirs in metadata("jax").get_all("Provides-Extra")

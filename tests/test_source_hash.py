@@ -1,12 +1,13 @@
+import runpy
+import sys
 from dataclasses import make_dataclass
 
 import pytest
 
-from ocued_kit.registry import Registry
 from ocued_kit.source_hash import source_hash
 
-CELL = """
-import dataclasses, functools, jax, numpy as np
+CELL = '''
+import dataclasses, flax.linen, functools, jax, numpy as np, own_helpers as helpers
 from ocued_kit.envs import kitchen
 
 @dataclasses.dataclass
@@ -23,28 +24,84 @@ TABLE = np.zeros(3000)
 TABLE[1500] = {array}
 HELPERS = [jax.jit(helper), functools.partial(max, {partial}), jax.random.key({key})]
 
+def logged(function):
+    @functools.wraps(function)
+    def wrapper(*arguments):
+        return {decorator} * function(*arguments)
+    return wrapper
+
+@dataclasses.dataclass
 class Mine:
+    """{prose}"""
     size = {member}
+    weights: list = dataclasses.field(default_factory=lambda: [{factory}])
 
+    def __post_init__(self):
+        self.start = {post_init}
+
+    @functools.cached_property
+    def table(self):
+        return {cached}
+
+    @logged
     def update(self, state):
+        """{prose}"""
+# {prose}
+        for _ in range(2):
+            state += helpers.scale({spacing}state)
+        {indent}state *= 2
         return [LEVEL, OPTIONS, TABLE, state.key, lambda: HELPERS, np.ones]
-"""
-USED = ["default", "body", "level", "instance", "array", "partial", "key", "member"]
+
+class Network(flax.linen.Module):
+    @property
+    def width(self):
+        return {flax_property}
+
+    @flax.linen.compact
+    def __call__(self, x):
+        return {flax_call} * x
+'''
+USED = ["default", "body", "level", "instance", "array", "partial", "key", "member", "other_file"]
+USED += ["decorator", "factory", "post_init", "cached", "flax_property", "flax_call"]
+USUAL = dict.fromkeys([*USED, "unused"], 1) | {"prose": "", "spacing": "", "indent": ""}
 
 
-def hash_with(**changes):
-    names = {"__name__": "notebook"}
-    exec(CELL.format(**dict.fromkeys([*USED, "unused"], 1) | changes), names)
-    return source_hash(names["Mine"])
+@pytest.fixture
+def hash_with(tmp_path_factory, monkeypatch):
+    def hashed(**changes):
+        folder, values = tmp_path_factory.mktemp("code"), USUAL | changes
+        (folder / "own_helpers.py").write_text(f"def scale(x): return {values['other_file']} * x")
+        (folder / "cell.py").write_text(CELL.format(**values))
+        monkeypatch.syspath_prepend(folder)
+        names = runpy.run_path(str(folder / "cell.py"))
+        hashes = source_hash(names["Mine"]), source_hash(names["Network"])
+        del sys.modules["own_helpers"]
+        return hashes
+
+    return hashed
 
 
-@pytest.mark.parametrize("edited", USED)
-def test_an_edit_to_anything_that_the_code_uses_changes_its_hash(edited):
-    assert hash_with(**{edited: 2}) != hash_with()
+@pytest.mark.parametrize("edit", [*({name: 2} for name in USED), {"indent": "    "}], ids=str)
+def test_an_edit_to_anything_that_the_code_uses_changes_its_hash(edit, hash_with):
+    assert hash_with(**edit) != hash_with()
 
 
-def test_running_it_again_or_editing_something_else_does_not():
-    assert hash_with() == hash_with() == hash_with(unused=2)
+def test_running_it_again_or_editing_words_layout_or_other_code_does_not(hash_with):
+    assert hash_with() == hash_with() == hash_with(unused=2, prose="Words.", spacing="\n")
+
+
+def test_the_hash_is_the_same_in_every_version_of_python(hash_with):
+    """`.ci/installs` runs this on a second one."""
+    assert hash_with() == ("ast-2cbddc6ebec6fe94", "ast-184cbd9e7d5c044c")
+
+
+def test_code_that_was_typed_at_a_prompt_is_hashed_too():
+    def hashed(number):
+        names = {"__name__": "prompt"}
+        exec(f"def score(trial): return {number} * trial", names)
+        return source_hash(names["score"])
+
+    assert hashed(1) == hashed(1) != hashed(2)
 
 
 def test_a_curriculums_hash_covers_its_own_fields_and_not_those_of_the_kit():
@@ -53,8 +110,6 @@ def test_a_curriculums_hash_covers_its_own_fields_and_not_those_of_the_kit():
         own = make_dataclass("Mine", [("size", int, default)], bases=(base,))
         base.__module__, own.__module__ = "ocued_kit.runners", "notebook"
         own.__init__.__module__ = "notebook"
-        names = Registry("curriculum")
-        names.register("mine")(own)
-        return names.source_hash("mine")
+        return source_hash(own)
 
     assert hashed(["envs"], 1) == hashed(["envs", "more"], 1) != hashed(["envs"], 2)

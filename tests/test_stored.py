@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
@@ -17,8 +16,8 @@ from helpers import KEY, STORED, TINY, act, begin, same, train
 import ocued_kit as ok
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.experiment.sweep import expand
-from ocued_kit.importing import import_files
 from ocued_kit.learning.rollout import look, prepare, self_play
+from ocued_kit.storage import migrations, tensor_file
 
 FORMATS = FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = [STORED / f"format-{n}" for n in range(1, 5)]
 LEVELS = {"maze": maze.load_level("SixteenRooms"), "toy": np.int32(1)}
@@ -79,27 +78,29 @@ def test_a_wrapped_run_with_a_teacher_and_an_episode_of_format_4_open_whole(tmp_
 
 
 @pytest.mark.parametrize(("folder", "replays"), [(FORMAT_4, False), (STORED / "format-5", True)])
-def test_the_same_request_goes_on_with_the_settings_that_its_run_stored(folder, replays, tmp_path):
+def test_a_run_from_before_its_preset_was_retuned_goes_on_from_its_config(
+    folder, replays, tmp_path
+):
     stored = ok.load_run(shutil.copytree(folder / "paired", tmp_path / "run"))
     small = {"teacher.hidden": [2], "teacher.minibatches": 1, "keep_checkpoints": 1}
     for steps in (240, 320):  # By the second time, the folder has today's format.
-        longer = train(stored.folder, small, curriculum="paired", steps=steps)
+        longer = ok.train(stored.folder / "config.json", stored.folder, steps=steps, progress=False)
     pd.testing.assert_frame_equal(longer.logs.head(2), stored.logs)
     assert len(longer.logs) == 4 and ("buffer_levels" in longer.logs) == replays
     assert (longer.config.teacher, longer.config.ppo) == (stored.config.teacher, stored.config.ppo)
-    with pytest.raises(ok.KitError, match="holds another run"):
+    with pytest.raises(ok.KitError, match=r"holds another run.* train its config\.json"):
         train(stored.folder, small | {"teacher.entropy": 0.7}, curriculum="paired")
 
 
 def test_a_run_with_a_users_settings_opens_without_its_code_and_goes_on_with_it(
-    tmp_path, own_names
+    tmp_path, own_names, capsys
 ):
     folder = shutil.copytree(STORED / "format-6/run", tmp_path / "run")
     stored = ok.load_run(folder)
     assert (stored.config.power.exponent, stored.policy.card.sharp["factor"]) == (3, 5)
     with pytest.raises(ok.KitError, match="Unknown network 'sharp'"):
         ok.load_policy(folder)
-    import_files([STORED / "format-6/mine.py"])
+    ok.import_code(STORED / "format-6/mine.py")
     (expected,) = json.loads((STORED / "format-6/outputs.json").read_text()).values()
     assert outputs(ok.load_policy(folder)) == pytest.approx(expected, abs=1e-4)
     assert outputs(stored.policy) == pytest.approx(expected, abs=1e-4)
@@ -108,32 +109,15 @@ def test_a_run_with_a_users_settings_opens_without_its_code_and_goes_on_with_it(
     longer = ok.train(folder / "config.json", folder, steps=240, progress=False)
     pd.testing.assert_frame_equal(longer.logs.head(2), stored.logs)
     assert longer.logs["tag"].tolist() == [7, 7, 7]
+    notes = capsys.readouterr().err
+    assert "Edits to its network 'sharp' go unseen" in notes and "its code go unseen" in notes
+    assert all(digest.startswith("ast-") for digest in ok.load_run(folder).hashes.values())
 
 
-def test_an_earlier_run_of_a_users_dataclass_goes_on_with_a_note(tmp_path, own_names, capsys):
-    @ok.register_curriculum("mine")
-    @dataclass(frozen=True, eq=False)
-    class Mine(ok.runners.DomainRandomisation):
-        size: int = 1
-
-    record = json.loads((FORMAT_1 / "run/config.json").read_text())
-    record["config"]["curriculum"], record["hashes"] = (
-        "mine",
-        {"curriculum code": "15e4d68e1a2db785"},
-    )
-    (tmp_path / "config.json").write_text(json.dumps(record))
-    expand(tmp_path / "config.json", tmp_path)
-    assert "Edits to its curriculum go unseen" in capsys.readouterr().err
-    (tmp_path / "config.json").write_text(json.dumps(record | {"format": 6}))
-    with pytest.raises(ok.KitError, match="other curriculum code"):
-        expand(tmp_path / "config.json", tmp_path)
-
-
-@pytest.mark.parametrize("key", ["ppo.entropy_fade", "ppo.entropy_anneal"])
-def test_a_sweep_over_a_renamed_key_goes_on_in_its_folders(key, tmp_path):
+def test_a_sweep_over_a_renamed_key_goes_on_in_its_folders(tmp_path):
     out = shutil.copytree(STORED / "format-5/sweep", tmp_path / "sweep")
     small = TINY | {"network.hidden": [2], "keep_checkpoints": 1}
-    groups, _ = expand("quick", out, small, {key: [0.25, 0.5]})
+    groups, _ = expand("quick", out, small, {"ppo.entropy_anneal": [0.25, 0.5]})
     (begun, old), (fresh, new) = (group.jobs[0] for group in groups)
     assert (old.name, new.name) == ("ppo.entropy_fade=0.25", "ppo.entropy_fade=0.5")
     assert (begun.anneal_steps, begun.ppo.entropy_anneal, fresh.anneal_steps) == (80, 0.25, 320)
@@ -206,3 +190,38 @@ def test_a_stored_set_of_games_opens_whole_as_actions_and_as_a_table():
     assert table["soups"].sum() > 0 and table["player_1"].iloc[-1] == "scripted"
     for stored in (games, ok.load_games(STORED / "games-1/games.csv")):
         pd.testing.assert_frame_equal(stored.frame()[table.columns], table)
+
+
+@pytest.mark.parametrize(
+    ("run", "version", "moved"),
+    [
+        ("format-1/accel", 1, {"buffer/scores": "extra/scores"}),
+        ("format-1/sfl", 1, {"buffer/rounds": "extra/rounds"}),
+        (
+            "format-5/paired",
+            1,
+            {
+                "teacher/optimiser/1/mu/actor_head/bias": "extra/0/optimiser/mu/actor_head/bias",
+                "antagonist/player/params/actor_head/bias": "extra/1/player/params/actor_head/bias",
+                "student/optimiser/1/count": "student/optimiser/count",
+                "buffer/scores": "buffer/scores",
+            },
+        ),
+        ("checkpoint-2/paired", 2, {}),
+    ],
+)
+def test_a_stored_checkpoint_is_taken_up_with_every_array(run, version, moved, tmp_path):
+    folder = shutil.copytree(STORED / run, tmp_path / "run")
+    path = max(folder.glob("checkpoints/*"))
+    _, old = tensor_file.load(path, "checkpoint", version)
+    logs = ok.train(folder / "config.json", folder, progress=False).logs  # It only saves again.
+    _, new = tensor_file.load(path, "checkpoint", 2)
+    assert sorted(x.tobytes() for x in new.values()) == sorted(x.tobytes() for x in old.values())
+    assert all(same(new[name], old[before]) for name, before in moved.items())
+    assert version == 1 or same(new, old)
+    assert "paired" not in run or logs["antagonist_return"].count() == 2
+
+
+def test_a_users_buffer_that_was_stored_as_the_kits_is_found_in_extra():
+    assert migrations.checkpoint({"buffer/scores": 1})["extra/scores"] == 1
+    assert migrations.checkpoint({"buffer/scores": 1, "extra/scores": 2})["extra/scores"] == 2

@@ -101,6 +101,7 @@ class PlannerNetwork(ActorCritic):
 
     plans: ClassVar[bool] = True
     any_size: ClassVar[bool] = True
+    without_muon: ClassVar = (*ActorCritic.without_muon, "actor_planner")
 
     def setup(self) -> None:
         self.actor_planner = Planner(self.planner.goals)

@@ -22,8 +22,13 @@ from ocued_kit.evaluation.matches import MAX_SEED, Match, is_specialist, matches
 from ocued_kit.evaluation.one_test import on_common_levels, shared_env
 from ocued_kit.evaluation.partners import (
     BASELINES,
+    SEEDS,
+    SELF,
+    Partners,
     Seeds,
     label,
+    means_seeds,
+    other_seeds,
     resolve,
     resolve_partner,
     seeds_of,
@@ -54,7 +59,8 @@ def evaluate(
     `policy` is a policy, a run, their file or folder, or `random`, `stay`, `scripted` or
     `specialist`. Several seeds go in as their folder or as a list, and all of them play.
     `partner` is a policy or baseline, `self`, or a population such as `held-out`, whose members
-    are met one by one. `levels` is a level, a name, a file or a text, or a list or dict of these,
+    are met one by one. With `seeds`, each of the policy's seeds meets the others.
+    `levels` is a level, a name, a file or a text, or a list or dict of these,
     or a set such as `validation`; the default is the five test kitchens, or a population's own.
     `seat` keeps the policy to seat 0 or 1 beside a partner. Actions are sampled.
 
@@ -66,7 +72,8 @@ def evaluate(
     The frame has one row an episode, with `level`, `partner`, `seat` (the policy's, or `both`),
     `episode`, `return`, `solved`, and `seen` (a test level, for a policy trained on test levels).
     A population adds `member`, `skill` and `partner_seed`. Several seeds add `seed`, the
-    policy's place among them.
+    policy's place among them. The partner `seeds` adds `self_play`, that seed's mean return with
+    itself on the level.
     """
     played = cross_play({"": policy}, levels, {label(partner): partner}, episodes, seed, seat)
     kept = played.drop(columns=["policy", "seed", "group", *played.filter(regex="^(own|their)_")])
@@ -92,29 +99,43 @@ def cross_play(
     The frame is that of `evaluate`, with `policy`, `seed` (its place among its seeds), `group` (the
     level's name without its number), and counts of work such as `own_onions` and `their_onions`.
     """
-    levels = lasting(levels)
-    beside = {name: resolve_partner(who) for name, who in _by_label(partners, "partner")}
-    rows = {
-        (name, number): policy if is_specialist(policy) else resolve(policy, BASELINES, "policy")
-        for name, entry in _by_label(policies, "policy")
-        for number, policy in enumerate(seeds_of(entry))
+    levels, rows = lasting(levels), {}
+    for name, entry in _by_label(policies, "policy"):
+        for number, who in enumerate(seeds_of(entry)):
+            rows[name, number] = who if is_specialist(who) else resolve(who, BASELINES, "policy")
+    beside = {
+        name: SEEDS if means_seeds(who) else resolve_partner(who)
+        for name, who in _by_label(partners, "partner")
     }
     env = shared_env(_trained(rows.values()) or _trained(beside.values()))
-    by_partner = {
-        other: on_common_levels([matches(who, levels, partner, seed, env) for who in rows.values()])
-        for other, partner in beside.items()
-    }
-    fixtures = [
-        ({"policy": name, "seed": number, "partner": other}, match)
-        for place, (name, number) in enumerate(rows)
-        for other in beside
-        for match in by_partner[other][place]
-    ]
-    labels, arranged = zip(*fixtures, strict=True)
-    frames = zip(labels, play_matches(arranged, episodes, seed, seat), strict=True)
-    played = pd.concat([frame.assign(**names) for names, frame in frames], ignore_index=True)
-    played["group"] = played["level"].str.replace(r"-\d+$", "", regex=True)
-    return played[list(dict.fromkeys([*labels[0], *played]))]
+
+    def arranged(partner: Partners) -> list[list[Match]]:
+        """For each row, its matches beside `partner`."""
+        found = []
+        for (name, number), who in rows.items():
+            seeds = [other for (method, _), other in rows.items() if method == name]
+            own = other_seeds(seeds, number) if partner == SEEDS else partner
+            found.append(matches(who, levels, own, seed, env))
+        return on_common_levels(found)
+
+    def played(by_partner: Mapping[str, list[list[Match]]]) -> pd.DataFrame:
+        fixtures = [
+            ({"policy": name, "seed": number, "partner": other}, match)
+            for place, (name, number) in enumerate(rows)
+            for other in by_partner
+            for match in by_partner[other][place]
+        ]
+        labels, all_matches = zip(*fixtures, strict=True)
+        frames = zip(labels, play_matches(all_matches, episodes, seed, seat), strict=True)
+        return pd.concat([frame.assign(**names) for names, frame in frames], ignore_index=True)
+
+    games = played({name: arranged(partner) for name, partner in beside.items()})
+    if with_seeds := [name for name, partner in beside.items() if partner == SEEDS]:
+        alone = played(dict.fromkeys(with_seeds, arranged(SELF)))
+        keys = ["policy", "seed", "partner", "level"]
+        games = games.join(alone.groupby(keys)["return"].mean().rename("self_play"), on=keys)
+    games["group"] = games["level"].str.replace(r"-\d+$", "", regex=True)
+    return games[list(dict.fromkeys(["policy", "seed", "partner", *games]))]
 
 
 def _trained(players: Collection[Any]) -> list[Policy]:

@@ -20,16 +20,19 @@ class Noise(NamedTuple):
     draws: int  # How many seeds or episodes the variance was estimated from.
 
 
-def jackknife(statistic: Statistic, values: np.ndarray, axis: int = 0) -> Noise:
+def jackknife(statistic: Statistic, values: np.ndarray, axis: int = 0, met: bool = False) -> Noise:
     """The noise in `statistic(values)` that comes from the seeds, which lie along `axis`.
 
     Each seed is left out in turn. For a mean, this gives the usual squared standard error.
+    If the seeds `met` as partners, one that is left out is still in the values of all the others.
+    The error is then larger, by a factor that is exact for a mean over the pairs.
     """
     seeds = values.shape[axis]
     if seeds < MIN_SEEDS:
         return Noise(np.nan, seeds)
     others = [statistic(np.delete(values, seed, axis)) for seed in range(seeds)]
-    return Noise((seeds - 1) * np.var(others, axis=0), seeds)
+    factor = 2 * (seeds - 1) / (seeds - 2) if met else 1
+    return Noise(factor**2 * (seeds - 1) * np.var(others, axis=0), seeds)
 
 
 def margin(*sources: Noise) -> Any:

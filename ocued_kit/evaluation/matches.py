@@ -18,6 +18,7 @@ from ocued_kit.evaluation.partners import (
     Partners,
     Resolved,
     Who,
+    means_seeds,
     partner_for,
     player_for,
     resolve,
@@ -96,6 +97,8 @@ def _as_mazes(levels: Any, not_kitchens: KitError) -> tuple[Environment, dict[st
 
 def baselines_for(partners: Sequence[str]) -> list[str]:
     """Those that a result is read against. A specialist needs populations that have one."""
+    if any(map(means_seeds, partners)):
+        return []  # A baseline has no seeds.
     found = [resolve_partner(partner) for partner in partners]
     has_one = all(isinstance(each, list) and all(p.specialist for p in each) for each in found)
     return [SPECIALIST] * has_one + ["random", "stay"]

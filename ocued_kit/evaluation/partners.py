@@ -1,7 +1,7 @@
 """Who a policy can be paired with."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ Seeds = Who | Iterable[Who]  # One policy, or several seeds of one: their folder
 Resolved = str | Policy | Function  # A name here is a baseline's, or a word such as `self`.
 Partners = Resolved | list[Population]  # Several populations are for a level each.
 BASELINES = ("random", "stay", "scripted")
-SELF, DESIGN = "self", "partner-design"
+SELF, DESIGN, SEEDS = "self", "partner-design", "seeds"
 
 
 class NoView(View):
@@ -133,6 +133,20 @@ def resolve_partner(partner: Seeds | Population, also: tuple[str, ...] = ()) -> 
         if files := population_files(who):
             return [load_population(file) for file in files]
     return resolve(who, names, "partner")
+
+
+def means_seeds(partner: Any) -> bool:
+    """Whether it is the word for a policy's other seeds. The user's folder of that name is not."""
+    is_word = isinstance(partner, str) and partner.lower() == SEEDS
+    return is_word and not run_folders(Path(partner)) and not population_files(partner)
+
+
+def other_seeds(seeds: Sequence[Any], own: int) -> list[Population]:
+    """All of a policy's seeds but the one in the place `own`, as a population."""
+    if len(seeds) < 2 or not all(isinstance(seed, Policy) for seed in seeds):
+        raise KitError(f"The partner {SEEDS} is for a policy with two or more trained seeds.")
+    members = {str(n): Member(seed, Meta(seed=n)) for n, seed in enumerate(seeds) if n != own}
+    return [Population(members)]
 
 
 def label(who: object) -> str:

@@ -31,18 +31,35 @@ def _row(games: pd.DataFrame) -> dict[str, Any]:
     mean, solved = games.groupby("level")[["return", "solved"]].mean().mean()
     if "seed" in games and games["seed"].nunique() > 1:
         by_seed = games.groupby(["seed", "level"])["return"].mean().groupby("seed").mean()
-        half = margin(jackknife(np.mean, by_seed.to_numpy()))
+        half = margin(jackknife(np.mean, by_seed.to_numpy(), met=seeds_met(games)))
     else:  # Each level and seat has a fixed number of episodes, so only luck within them counts.
         cells = games.groupby(["level", "seat"], sort=False)["return"].agg(["sem", "size"])
         shares = cells["size"] / cells["size"].groupby("level").transform("sum")
         errors = cells["sem"] * shares / games["level"].nunique()
         half = margin(*map(Noise, errors**2, cells["size"]))
     row = {"mean_return": mean, "low": mean - half, "high": mean + half, "solved_rate": solved}
-    return row | {"episodes": len(games)} | _seen(games)
+    return row | {"episodes": len(games)} | _marks(games)
 
 
-def _seen(games: pd.DataFrame) -> dict[str, bool]:
-    return {"seen": bool(games["seen"].any())} if "seen" in games else {}
+def seeds_met(games: pd.DataFrame) -> bool:
+    """Whether the partner in these games was `seeds`."""
+    return "self_play" in games and games["self_play"].notna().all()
+
+
+def _marks(games: pd.DataFrame) -> dict[str, Any]:
+    """The columns that only some frames lead to."""
+    marks = {}
+    if seeds_met(games):
+        alone = games["self_play"].mean()
+        marks = {"self_play": alone, "gap": alone - games["return"].mean()}
+    return marks | ({"seen": bool(games["seen"].any())} if "seen" in games else {})
+
+
+def seed_matrix(played: pd.DataFrame) -> pd.DataFrame:
+    """Each seed's mean return beside each other seed, with self-play on the diagonal."""
+    games = played.dropna(subset="self_play").astype({"partner_seed": int})
+    alone = games.assign(**{"partner_seed": games["seed"], "return": games["self_play"]})
+    return pd.concat([games, alone]).pivot_table("return", ["policy", "seed"], "partner_seed")
 
 
 def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
@@ -52,6 +69,7 @@ def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
     seeds of the policy and of the population. They are NaN unless each side has one seed or at
     least three, and one side has three. `of_specialist` is there if `specialist` played. Then come
     the policy's share of each piece of work, and `seen`, which is as in `summarise`.
+    Beside the partner `seeds`, `self_play` is the return with itself, and `gap` is its lead.
     """
     require_columns(played, ["policy", "partner", "seed", "seat", "return", "solved"], "cross_play")
     if not isinstance(by, str) or by not in played:
@@ -75,7 +93,9 @@ def _summary(games: pd.DataFrame) -> dict[str, Any]:
     pairs = games["return"].groupby([games["seed"], partner_seed])
     sums = np.stack([x.unstack(fill_value=0) for x in (pairs.sum(), pairs.size())], axis=-1)
     sides = [axis for axis in (0, 1) if sums.shape[axis] > 1]  # A single seed is taken as given.
-    half = margin(*(jackknife(lambda x: np.divide(*x.sum((0, 1))), sums, axis) for axis in sides))
+    if met := seeds_met(games):  # Then both sides are the same seeds.
+        sides = [0]
+    half = margin(*(jackknife(lambda x: np.divide(*x.sum((0, 1))), sums, n, met) for n in sides))
     mean = games["return"].mean()
     summary = {"mean_return": mean, "low": mean - half, "high": mean + half}
     summary["solved_rate"] = games["solved"].mean()
@@ -84,7 +104,7 @@ def _summary(games: pd.DataFrame) -> dict[str, Any]:
         summary[name] = work[f"own_{name}"] / (
             work[f"own_{name}"] + work[f"their_{name}"] or np.nan
         )
-    return summary | _seen(games)
+    return summary | _marks(games)
 
 
 def _mean_label(names: Iterable[str]) -> str:
@@ -101,14 +121,14 @@ def require_columns(frame: Any, columns: Sequence[str], source: str) -> None:
         raise KitError(f"Give a frame from ok.{source}, with the columns {', '.join(columns)}.")
 
 
-def over_seeds(scores: np.ndarray) -> dict[str, float]:
+def over_seeds(scores: np.ndarray, met: bool = False) -> dict[str, float]:
     """The mean, IQM and worst tenth of `scores`, [seed, level], with intervals over seeds."""
     statistics: dict[str, Any] = {
         "mean": np.mean,
         "iqm": interquartile_mean,
         "worst_tenth": worst_tenth,
     }
-    halves = {name: margin(jackknife(function, scores)) for name, function in statistics.items()}
+    halves = {name: margin(jackknife(f, scores, met=met)) for name, f in statistics.items()}
     # With few seeds the middle half may come from just two, which can lie close together by luck.
     halves["iqm"] = np.maximum(halves["iqm"], halves["mean"])
     summary: dict[str, float] = {}
@@ -118,14 +138,14 @@ def over_seeds(scores: np.ndarray) -> dict[str, float]:
     return summary
 
 
-def improvement(scores: np.ndarray, baseline: np.ndarray) -> dict[str, float]:
+def improvement(scores: np.ndarray, baseline: np.ndarray, met: bool = False) -> dict[str, float]:
     """The probability of improvement (Agarwal et al., 2021), with an interval over both's seeds.
 
     It is the chance that a seed of `scores` beats a seed of `baseline` on a level, both
     [seed, level]. A tie counts as half.
     """
     wins = (1 + np.sign(scores[:, None] - baseline)).mean(-1) / 2  # [seed, baseline's seed]
-    low, high = around_chance(wins.mean(), *(jackknife(np.mean, wins, axis) for axis in (0, 1)))
+    low, high = around_chance(wins.mean(), *(jackknife(np.mean, wins, n, met) for n in (0, 1)))
     return {"improvement": wins.mean(), "improvement_low": low, "improvement_high": high}
 
 

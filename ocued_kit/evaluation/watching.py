@@ -18,7 +18,16 @@ from ocued_kit.evaluation.crossplay import play_games
 from ocued_kit.evaluation.episode import Episode
 from ocued_kit.evaluation.levels import lasting
 from ocued_kit.evaluation.matches import MAX_SEED, Match, matches
-from ocued_kit.evaluation.partners import Seeds, as_recorded, resolve_partner, seeds_of
+from ocued_kit.evaluation.partners import (
+    BASELINES,
+    Seeds,
+    as_recorded,
+    means_seeds,
+    other_seeds,
+    resolve,
+    resolve_partner,
+    seeds_of,
+)
 from ocued_kit.evaluation.population import Population
 from ocued_kit.learning.rollout import Rollout
 from ocued_kit.storage.files import write_atomically
@@ -93,7 +102,13 @@ def watch(
     all if it has none.
     """
     seed, seat = whole("seed", seed, 0, MAX_SEED), whole("seat", seat, 0, 1)
-    partners, seeds = resolve_partner(partner), seeds_of(policy)
+    seeds = seeds_of(policy)
+    if means_seeds(partner):
+        partners: Any = other_seeds(
+            [resolve(s, BASELINES, "policy") for s in seeds], seed % len(seeds)
+        )
+    else:
+        partners = resolve_partner(partner)
     by_levels: dict[tuple[str, ...], list[Match]] = {}
     for match in matches(seeds[seed % len(seeds)], lasting(levels), partners, seed):
         by_levels.setdefault(tuple(match.levels), []).append(match)

@@ -9,7 +9,7 @@ from ocued_kit.errors import KitError, unequal_steps
 from ocued_kit.evaluation.crossplay import cross_play
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.evaluation.population import Population
-from ocued_kit.evaluation.statistics import improvement, over_seeds, require_columns
+from ocued_kit.evaluation.statistics import improvement, over_seeds, require_columns, seeds_met
 from ocued_kit.experiment.grouping import RunOrFolder, Runs, arms, grouped  # noqa: F401
 
 
@@ -46,7 +46,8 @@ def evaluate_runs(
         known = {"runs": label, "run": place, "steps_learned": run.policy.card.steps}
         known["steps_played"] = run.steps_played
         by_level = games.groupby("level", sort=False, as_index=False)
-        means = by_level.agg({"return": "mean", "solved": "mean", "seen": "any"})
+        averaged = dict.fromkeys(games.filter(["return", "solved", "self_play"]), "mean")
+        means = by_level.agg(averaged | {"seen": "any"})
         means["differs_in"] = groups[label].differs_in
         tables.append(means.assign(**known)[[*known, *means]])
     return pd.concat(tables, ignore_index=True)
@@ -56,15 +57,17 @@ def summarise_runs(returns: pd.DataFrame) -> pd.DataFrame:
     """The table of `compare`, from the frame of `evaluate_runs`."""
     rows, scores = {}, by_run_and_level(returns)
     baseline = next(iter(scores.values())).to_numpy()
+    met = seeds_met(returns)
     for label, group in returns.groupby("runs", sort=False):
         own = scores[label].to_numpy()
         rows[label] = {
             "seeds": len(own),
             "steps_learned": group["steps_learned"].min(),
             "steps_played": group["steps_played"].min(),
-            **over_seeds(own),
+            **over_seeds(own, met),
             "solved_rate": group["solved"].mean(),
-            **improvement(own, baseline),
+            **improvement(own, baseline, met),
+            **({"gap": (group["self_play"] - group["return"]).mean()} if met else {}),
             **group.filter(["seen", "differs_in"]).max(),
         }
     if unequal := unequal_steps(zip(returns["runs"], returns["steps_learned"], strict=True)):

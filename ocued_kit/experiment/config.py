@@ -11,7 +11,7 @@ from ocued_kit.envs.settings import EnvSettings, WrapperSettings
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.matches import MAX_SEED
 from ocued_kit.learning.partners import PairingSettings
-from ocued_kit.learning.ppo import PPOSettings, RewardSettings
+from ocued_kit.learning.ppo import LEARNERS, PPOSettings, RewardSettings
 from ocued_kit.models.network import NETWORKS
 from ocued_kit.models.policy import PolicyCard
 from ocued_kit.models.settings import NetworkSettings
@@ -19,28 +19,32 @@ from ocued_kit.registry import Registry
 from ocued_kit.runners import SCORES
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.settings import Settings, declared_by, groups_for
+from ocued_kit.storage import migrations
 from ocued_kit.storage.files import read_json
 from ocued_kit.storage.tensor_file import check_format
 
 RUN_FORMAT = 7
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
+WITH_GROUPS: list[Registry[Any]] = [CURRICULA, SCORES, NETWORKS, LEARNERS]  # They declare settings.
 
 
 class Config(Settings):
     """Everything that decides what a run does. docs/settings.md explains each key.
 
-    Beside these fields it holds the groups that its curriculum, score and network declare.
+    Beside these fields it holds the groups that its curriculum, score, network and learner declare.
     """
 
     model_config = ConfigDict(extra="allow")
     registries: ClassVar = {
         "curriculum": CURRICULA,
+        "learner": LEARNERS,
         "view": VIEWS,
         "env.name": ENVIRONMENTS,
         "network.architecture": NETWORKS,
     }
 
     curriculum: str = "dr"
+    learner: str = "ppo"
     view: str = "grid"
     seed: int = Field(0, ge=0, le=MAX_SEED)
     steps: int = Field(ge=1, le=MAX_STEPS)
@@ -92,6 +96,7 @@ class RunRecord(Settings):
     config: Config
     hashes: dict[str, str]  # Of the policies and the user's own code that the run rests on.
     names: dict[str, str] = Field(default_factory=dict)  # What `init` and `partner` were called.
+    modules: tuple[str, ...] = ()  # In the folder `code`: those that register the user's names.
 
     @classmethod
     def read(cls, path: Path) -> "RunRecord":
@@ -104,8 +109,8 @@ class RunRecord(Settings):
         """Check what a `config.json` holds. Settings that an older one lacks take defaults."""
         version = record.get("format") if isinstance(record, dict) else None
         check_format("run configuration", version, RUN_FORMAT)
-        if isinstance(values := record.get("config"), dict):  # Up to format 5, unused were null.
-            record = record | {"config": {k: v for k, v in values.items() if v is not None}}
+        if isinstance(values := record.get("config"), dict):
+            record = record | {"config": migrations.run_config(values)}
         stored = cls.checked(record)
         try:
             config = with_groups(stored.config)
@@ -118,8 +123,8 @@ class RunRecord(Settings):
 
 
 def known_groups() -> dict[str, type[Settings]]:
-    """The groups that any registered curriculum, score or network declares."""
-    owners = [registry[name] for registry in (CURRICULA, SCORES, NETWORKS) for name in registry]
+    """The groups that any registered curriculum, score, network or learner declares."""
+    owners = [registry[name] for registry in WITH_GROUPS for name in registry]
     return {name: kind for owner in owners for name, kind in declared_by(owner).items()}
 
 
@@ -173,7 +178,7 @@ def with_groups(
     given = {name: values for name, values in config.groups.items() if values is not None}
     groups = groups_for(CURRICULA[config.curriculum], given, keys)
     named = [r[getattr(g, key)] for g in groups.values() for key, r in g.registries.items()]
-    for owner in [*named, NETWORKS[config.network.architecture]]:
+    for owner in [*named, NETWORKS[config.network.architecture], LEARNERS[config.learner]]:
         for name, group in groups_for(owner, given, keys).items():
             if type(groups.setdefault(name, group)) is not type(group):
                 raise KitError(f"Two groups of settings are named {name}. Rename one.")
@@ -192,7 +197,7 @@ def with_groups(
 
 
 def _unused(group: str, config: Config) -> KitError:
-    for registry in (CURRICULA, SCORES, NETWORKS):
+    for registry in WITH_GROUPS:
         if users := ", ".join(name for name in registry if group in declared_by(registry[name])):
             break
     where = f"under {config.curriculum}" if registry is CURRICULA else f"with this {registry.kind}"

@@ -12,13 +12,13 @@ from typing import Any
 import filelock
 import pandas as pd
 
-from ocued_kit.aliases.learning import upgraded_checkpoint
 from ocued_kit.envs.contract import Size
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import Config, RunRecord, dotted
 from ocued_kit.experiment.history import History, recover
 from ocued_kit.experiment.plan import PARTNERS, Plan, policy_file
 from ocued_kit.experiment.tables import LOGS, SNAPSHOTS
+from ocued_kit.importing import CODE, modules_of
 from ocued_kit.models.policy import (
     CONFIG_FILE,
     POLICY_FILE,
@@ -28,10 +28,9 @@ from ocued_kit.models.policy import (
     only_run,
     read_policy,
 )
-from ocued_kit.runners.runner import CURRICULA, RunnerState
-from ocued_kit.source_hash import generated_inits
-from ocued_kit.storage import tensor_file
-from ocued_kit.storage.files import PARTIAL, write_json
+from ocued_kit.runners.runner import RunnerState
+from ocued_kit.storage import migrations, tensor_file
+from ocued_kit.storage.files import PARTIAL, write_atomically, write_json
 from ocued_kit.version import __version__
 
 CHECKPOINTS, ARCHIVE, LOCK_FILE = "checkpoints", "archive", ".lock"
@@ -115,11 +114,18 @@ class RunFolder:
         if not self.writes:
             return
         packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
+        modules, files = modules_of([registry[name] for registry, name in plan.named().values()])
         record = RunRecord(
-            packages=packages, config=self.config, hashes=plan.hashes(), names=self.names(plan)
+            packages=packages,
+            config=self.config,
+            hashes=plan.hashes(),
+            names=self.names(plan),
+            modules=modules,
         )
         with self._writing():
             write_json(self.path / CONFIG_FILE, record.model_dump(mode="json"))
+            for name, source in files.items():
+                write_atomically(self.path / CODE / name, source.read_bytes())
             for role, policy in plan.policies.items():
                 policy.save(self.path / policy_file(role))
             if plan.population:
@@ -156,17 +162,17 @@ class RunFolder:
                 )
             return None
         with self._last_checkpoint() as (header, arrays):
-            state = tensor_file.unflatten(upgraded_checkpoint(arrays), like)
+            state = tensor_file.unflatten(migrations.checkpoint(arrays), like)
         with self._writing():
             learned = int(state.student.steps)
             return state, recover(self.path, self.config, header, learned, self.writes)
 
-    def holds_kitchens_of(self, size: Size) -> bool:
-        """Whether the curriculum's state in the last checkpoint has kitchens padded to `size`."""
+    def old_padding(self) -> Size | None:
+        """The size of the levels in the last checkpoint, if an earlier release chose it."""
         if not self._checkpoints():
-            return False
+            return None
         with self._last_checkpoint() as (_, arrays):
-            return any(n.endswith("/cells") and a.shape[-2:] == size for n, a in arrays.items())
+            return migrations.padding(arrays)
 
     @contextmanager
     def _last_checkpoint(self) -> Iterator[tuple[dict[str, Any], tensor_file.Arrays]]:
@@ -214,10 +220,10 @@ def check_free(path: Path | None, plan: Plan, config: Config) -> Config:
     old, new = dotted(stored.config.model_dump()), dotted(config.model_dump())
     unset = dict.fromkeys(key for key in old | new if key.startswith("wrappers."))
     old, new, hashes = unset | old, unset | new, plan.hashes()
-    is_dataclass = "curriculum code" in hashes and generated_inits(CURRICULA[config.curriculum])
-    if is_dataclass and stored.format < 6:  # Its hash covered Runner's fields, which have changed.
-        hashes["curriculum code"] = stored.hashes.get("curriculum code", "")
-        plan.notes.append(f"{path} is from an earlier release. Edits to its curriculum go unseen.")
+    for key, digest in stored.hashes.items():
+        if key.endswith(" code") and not migrations.can_compare(digest):
+            hashes[key] = digest
+            plan.notes.append(f"{path} is from an earlier release. Edits to its code go unseen.")
     if old["curriculum"] != new["curriculum"]:  # It brings defaults that the user never chose.
         old = {"curriculum": old["curriculum"]}
     differences = [

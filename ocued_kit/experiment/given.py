@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from ocued_kit.aliases.settings import todays_key
 from ocued_kit.arguments import builtin, is_list, listed
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import lasting
@@ -42,7 +41,7 @@ def given(
     layer = {}
     for key, value in dotted(settings or {}, prefix).items():
         each = value if isinstance(value, Given) else Given(value, source, by)
-        written, key = each.key or key.removeprefix(SWEEP), todays_key(key)
+        written = each.key or key.removeprefix(SWEEP)
         layer[key] = replace(each, value=_plain(key, each.value), key=written)
     return layer
 

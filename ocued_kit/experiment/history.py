@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ocued_kit.aliases.learning import with_both_names
 from ocued_kit.experiment.config import Config
 from ocued_kit.experiment.level_log import Row
 from ocued_kit.experiment.tables import LOGS, SNAPSHOTS, Contents
+from ocued_kit.storage import migrations
 
 
 class History(NamedTuple):
@@ -23,7 +23,7 @@ class History(NamedTuple):
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The logs, counters first, and the snapshots."""
-        rows = list(map(with_both_names, self.logs))
+        rows = list(map(migrations.log_row, self.logs))
         metrics = sorted(set().union(*rows) - set(LOGS.required))
         logs = pd.DataFrame(rows, columns=[*LOGS.required, *metrics])
         return logs, SNAPSHOTS.frame(self.snapshots)

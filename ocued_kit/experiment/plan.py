@@ -27,14 +27,15 @@ from ocued_kit.evaluation.population import Population
 from ocued_kit.experiment.config import Config, dotted, known_groups, registries, to_config
 from ocued_kit.experiment.engine import mesh_for
 from ocued_kit.experiment.given import Layer, given, traced
-from ocued_kit.experiment.presets import PRESETS
 from ocued_kit.experiment.sources import merge, read_layers, settle
 from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation
+from ocued_kit.learning.ppo import LEARNERS
 from ocued_kit.learning.rollout import refuse_joint
 from ocued_kit.models.network import NETWORKS
 from ocued_kit.models.player import observation_shape, refuse_held_out
-from ocued_kit.models.policy import Policy, PolicyCard, view_hash
+from ocued_kit.models.policy import Policy, PolicyCard, code_hashes
 from ocued_kit.models.settings import Layers
+from ocued_kit.registry import Registry
 from ocued_kit.runners.runner import CURRICULA, Runner
 from ocued_kit.settings import declared_by
 
@@ -55,18 +56,21 @@ class Plan:
 
     def hashes(self) -> dict[str, str]:
         """What makes a run another run, although its settings are the same."""
-        config = self.config
         hashes = {role: policy.fingerprint() for role, policy in self.policies.items()}
         if self.population:
             members = self.population.policies().values()
             hashes[PARTNERS] = " ".join(member.fingerprint() for member in members)
-        for key, registry in {**Config.registries, **registries(config.groups)}.items():
-            if source := registry.source_hash(attrgetter(key)(config)):
-                hashes[f"{registry.kind} code"] = source
-        for name, _ in config.wrappers.amounts():
-            if source := WRAPPERS.source_hash(name):
-                hashes[f"{name} code"] = source
+        for label, (registry, name) in self.named().items():
+            if source := registry.source_hash(name):
+                hashes[f"{label} code"] = source
         return hashes
+
+    def named(self) -> dict[str, tuple[Registry[Any], str]]:
+        """All the registered code that the run uses. Each has its registry and its name."""
+        config = self.config
+        keys = {**Config.registries, **registries(config.groups)}
+        named = {each.kind: (each, attrgetter(key)(config)) for key, each in keys.items()}
+        return named | {name: (WRAPPERS, name) for name, _ in config.wrappers.amounts()}
 
     def runner(self, anneal_steps: int) -> Runner:
         """The curriculum, set up."""
@@ -79,6 +83,7 @@ class Plan:
         return CURRICULA[config.curriculum](
             env=config.wrappers.around(env, EnvWrapper),
             player=trained_player(env, start),
+            learner=LEARNERS[config.learner](**_handed(LEARNERS[config.learner], config)),
             ppo=config.ppo,
             reward=config.reward,
             envs=config.envs,
@@ -105,11 +110,9 @@ def policy_file(role: str) -> str:
     return f"{role}.safetensors"
 
 
-def make_plan(
-    source: str | Path, changes: Mapping[str, Any], presets: Mapping[str, Path] = PRESETS
-) -> Plan:
+def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     """The run that a preset or a file asks for, with `changes` laid over it."""
-    return plan_of([*read_layers(source, presets), given(changes)])
+    return plan_of([*read_layers(source), given(changes)])
 
 
 def plan_of(layers: Sequence[Layer]) -> Plan:
@@ -196,7 +199,7 @@ def _card(
         steps=start.card.steps if start else 0,
         inherited_steps=start.card.steps if start else 0,
         steps_played=start.card.steps_played if start else 0,
-        view_hash=view_hash(config.view, config.wrappers),
+        **code_hashes(config.view, config.wrappers, config.network),
         saw_test_levels=any(policy.card.saw_test_levels for policy in others),
         **_handed(NETWORKS[config.network.architecture], config),
     )

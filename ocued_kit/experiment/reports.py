@@ -16,6 +16,7 @@ COLUMNS = {
     "worst_tenth": ("worst tenth", None),
     "improvement": ("improvement", "{:.2f}"),
     "solved_rate": ("solved", "{:.0%}"),
+    "gap": ("gap to self-play", None),  # Only beside the partner `seeds`.
 }
 SEEN = " (trained on test levels)"  # Follows the label of such a row.
 ESCAPES = {sign: rf"\{sign}" for sign in "&%$#_{}"} | {
@@ -51,17 +52,24 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             return "-"
         return show(row[name]) + ("" if pd.isna(low) else f" ({show(low)} to {show(high)})")
 
-    cells = [{name: cell(row, name) for name in COLUMNS} for _, row in table.iterrows()]
+    shown = [name for name in COLUMNS if name in table]
+    cells = [{name: cell(row, name) for name in shown} for _, row in table.iterrows()]
     labels = [f"{label}{SEEN if row.get('seen') else ''}" for label, row in table.iterrows()]
     return pd.DataFrame(cells, pd.Index(labels, name="runs")).reset_index()
 
 
+def with_differences(table: pd.DataFrame) -> str:
+    """The table for a terminal, and below it what sets apart the rows with labels of their own."""
+    lines = [f"{label}: {words}" for label, words in table["differs_in"].items() if words]
+    return "\n".join([readable(table).to_string(index=False), "", *lines]).rstrip()
+
+
 def latex(table: pd.DataFrame) -> str:
     """A `tabular` that needs no package."""
-    headings = ["runs", *(heading for heading, _ in COLUMNS.values())]
-    rows = [headings, *readable(table).to_numpy()]
+    headings = [heading for name, (heading, _) in COLUMNS.items() if name in table]
+    rows = [["runs", *headings], *readable(table).to_numpy()]
     first, *others = (" & ".join(map(_escaped, row)) + r" \\" for row in rows)
-    begin, rule = rf"\begin{{tabular}}{{l{'r' * len(COLUMNS)}}}", r"\hline"
+    begin, rule = rf"\begin{{tabular}}{{l{'r' * len(headings)}}}", r"\hline"
     return "\n".join([begin, rule, first, rule, *others, rule, r"\end{tabular}", ""])
 
 

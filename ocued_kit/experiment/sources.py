@@ -12,34 +12,41 @@ from ocued_kit.experiment import original
 from ocued_kit.experiment.config import RunRecord, dotted
 from ocued_kit.experiment.given import ORIGINAL, SWEEP, Layer, for_whom, given, traced
 from ocued_kit.experiment.presets import PAPER_RUNS, PRESETS
+from ocued_kit.learning.ppo import LEARNERS
 from ocued_kit.models.network import NETWORKS
 from ocued_kit.runners.runner import CURRICULA
-from ocued_kit.settings import declared_by
+from ocued_kit.settings import declared_by, is_built_in
 from ocued_kit.storage.files import MAX_CONFIG_BYTES, parse_toml, read_json, read_text
 
 RESERVED = (SELF, DESIGN, *BASELINES, "test", "validation")  # Even beside a file of that name.
 NOT_ORIGINAL = "The keys original.* change a JSON file of the original's. Here, use the kit's own."
 
 
-def read_layers(source: str | Path, presets: Mapping[str, Path] = PRESETS) -> list[Layer]:
+def read_layers(source: str | Path) -> list[Layer]:
     """A preset, a TOML file or a JSON file, after the presets that it builds on."""
     name = str(source).lower()
-    is_preset = name in presets
+    is_preset = name in PRESETS
     if name in PAPER_RUNS:
         return [*read_layers("paper"), given(PAPER_RUNS[name], f"the preset {name}", by="preset")]
-    path = presets.get(name) or as_path("The preset", source)
+    path = PRESETS.get(name) or as_path("The preset", source)
     if not path.suffix and not path.is_file():
         known = [*PRESETS, *PAPER_RUNS]
         raise unknown("preset", str(source), known, "It is not a settings file either.")
     with about(path):
         if path.suffix.lower() == ".json":
             return [_from_json(path)]
-        values = _from_toml(path)
+        values = flattened(parse_toml(read_text(path, MAX_CONFIG_BYTES)))
+        if not values:
+            raise KitError("The file holds no settings.")
+        if any(key.startswith("arms.") for key in values):
+            raise KitError("It has arms, so it is for `ocued experiment`, or ok.run_experiment.")
         base = str(values.pop("preset", "" if is_preset else "quick")).lower()
         if not is_preset and base not in PRESETS | PAPER_RUNS:
             raise unknown("preset", base, PRESETS | PAPER_RUNS)
-    layer = given(values, f"the preset {name}", by="preset") if is_preset else _file(path, values)
-    return [*read_layers(base, presets), layer] if base else [layer]
+    layer = (
+        given(values, f"the preset {name}", by="preset") if is_preset else file_layer(path, values)
+    )
+    return [*read_layers(base), layer] if base else [layer]
 
 
 def merge(layers: Sequence[Layer]) -> Layer:
@@ -65,18 +72,32 @@ def settle(layers: Sequence[Layer]) -> tuple[Layer, list[str]]:
         with traced(flags):
             ours, notes = original.translate({key: flag.value for key, flag in flags.items()})
         merged = merge([*read_layers("paper"), layers[0], given(ours, source), *layers[1:]])
-    chosen = str(merged["curriculum"].value).lower() if "curriculum" in merged else "dr"
-    general, special = {}, {}
+    chosen = str(merged["curriculum"].value) if "curriculum" in merged else "dr"
+    tables: dict[str | None, Layer] = {}  # By curriculum. Those under None are for all.
     for key, each in merged.items():
         curriculum, setting = for_whom(key)
-        if curriculum == chosen:
-            special[setting] = each
-        elif curriculum is not None:
+        if curriculum is not None:
             with traced({key: each}, key):
+                curriculum = CURRICULA.spelling(curriculum)
                 CURRICULA[curriculum]  # A misspelt name would otherwise pass unnoticed.
-        elif not key.startswith((SWEEP, ORIGINAL)):
-            general[key] = each
-    return general | special, notes
+        if not key.startswith((SWEEP, ORIGINAL)):
+            tables.setdefault(curriculum, {})[setting] = each
+    with traced(merged, "curriculum"):
+        names = [None, *_lineage(chosen)]
+    return {key: each for name in names for key, each in tables.get(name, {}).items()}, notes
+
+
+def _lineage(curriculum: str) -> list[str]:
+    """The names whose settings hold for a curriculum, with its own last.
+
+    A user's subclass has the settings of its parents, as far up as the first of the kit's own.
+    """
+    kind, names = CURRICULA[curriculum], [CURRICULA.spelling(curriculum)]
+    for parent in [] if is_built_in(kind) else kind.__mro__[1:]:
+        names += [name for name in CURRICULA if CURRICULA[name] is parent]
+        if is_built_in(parent):
+            break
+    return names[::-1]
 
 
 def under(prefix: str, layer: Layer) -> Layer:
@@ -84,8 +105,8 @@ def under(prefix: str, layer: Layer) -> Layer:
     return {key[len(prefix) :]: each for key, each in layer.items() if key.startswith(prefix)}
 
 
-def _file(path: Path, values: Mapping[str, Any], by: str = "user") -> Layer:
-    """Files that a settings file names are looked for next to it."""
+def file_layer(path: Path, values: Mapping[str, Any], by: str = "user") -> Layer:
+    """A file's values as a layer. Other files that it names are looked for next to it."""
 
     def locate(name: Any) -> Any:
         if isinstance(name, list):
@@ -101,16 +122,13 @@ def _file(path: Path, values: Mapping[str, Any], by: str = "user") -> Layer:
     return layer
 
 
-def _from_toml(path: Path) -> dict[str, Any]:
-    """A table such as `curricula."plr, accel"` becomes one for each curriculum."""
-    tables = parse_toml(read_text(path, MAX_CONFIG_BYTES))
+def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML's tables by dotted key. A table such as `curricula."plr, accel"` serves both."""
     values: dict[str, Any] = {}
     for key, value in dotted(tables).items():
         names, setting = for_whom(key)
         keys = [f"curricula.{n.strip()}.{setting}" for n in names.split(",")] if names else [key]
         values |= dict.fromkeys(keys, value)
-    if not values:
-        raise KitError("The file holds no settings.")
     return values
 
 
@@ -118,7 +136,7 @@ def _from_json(path: Path) -> Layer:
     """A run's `config.json`, or a file of the original's, where each key has a list of values."""
     record = read_json(path)
     if not (isinstance(record, dict) and "args" in record):
-        return _file(path, _to_repeat(record), "run")
+        return file_layer(path, _to_repeat(record), "run")
     if list(record) != ["args"] or not isinstance(record["args"], dict) or not record["args"]:
         raise KitError('A configuration of the original\'s holds {"args": {KEY: [VALUES]}} alone.')
     values: dict[str, Any] = {f"{ORIGINAL}env_name": None}
@@ -135,6 +153,7 @@ def _to_repeat(record: Any) -> dict[str, Any]:
     values = config.model_dump(mode="json")
     if config.anneal_steps == config.steps:
         del values["anneal_steps"]  # So that a longer repeat of the run anneals for longer too.
-    own = config.groups.keys() - declared_by(NETWORKS[config.network.architecture])
+    others = NETWORKS[config.network.architecture], LEARNERS[config.learner]
+    own = config.groups.keys() - {name for owner in others for name in declared_by(owner)}
     values["curricula"] = {config.curriculum: {name: values.pop(name) for name in sorted(own)}}
     return dotted(values)

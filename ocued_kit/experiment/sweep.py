@@ -4,13 +4,11 @@ import math
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from contextvars import ContextVar
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ocued_kit.aliases.settings import key_in_folders
 from ocued_kit.arguments import as_path, builtin, is_list, whole
 from ocued_kit.errors import KitError, about, unequal_steps
 from ocued_kit.evaluation.matches import MAX_SEED
@@ -18,9 +16,9 @@ from ocued_kit.experiment.config import Config
 from ocued_kit.experiment.folder import check_free
 from ocued_kit.experiment.given import ORIGINAL, SWEEP, Given, Layer, arguments, given, traced
 from ocued_kit.experiment.plan import Plan, plan_of
-from ocued_kit.experiment.presets import EARLIER
 from ocued_kit.experiment.sources import merge, read_layers, under
 from ocued_kit.models.policy import run_folders
+from ocued_kit.storage import migrations
 
 MAX_RUNS = 1000
 TRAINING = ContextVar("TRAINING", default="")  # The name of the group that trains, for callbacks.
@@ -51,13 +49,13 @@ def expand(
         changes |= given({"seed": seeds}, "the list of seeds", SWEEP)
     out, layers = None if out is None else as_path("out", out), read_layers(preset)
     grid = _grid(under(SWEEP, merge([*layers, changes])), changes)
-    axes = {key_in_folders(axis.key, out): axis for key, axis in grid.items() if key != "seed"}
+    axes = {migrations.swept_key(key, out): key for key in grid if key != "seed"}
 
     groups: dict[str, Group] = {}
-    for mix in product(*(_options(key, axes[key]) for key in sorted(axes))):
+    for mix in product(*(_options(name, key, grid[key]) for name, key in sorted(axes.items()))):
         name = ",".join(label for label, _ in mix)
         own = changes | {key: value for _, layer in mix for key, value in layer.items()}
-        group = _group(name, preset, [*layers, own], out and out / name, grid.get("seed"))
+        group = _group(name, [*layers, own], out and out / name, grid.get("seed"))
         first = groups.setdefault(f"{group.plan.config} {group.plan.hashes()}", group)
         if first is not group:
             raise KitError(
@@ -87,29 +85,19 @@ def _grid(grid: Layer, changes: Layer) -> Layer:
     return grid
 
 
-def _options(key: str, axis: Given) -> Iterator[tuple[str, Layer]]:
+def _options(name: str, key: str, axis: Given) -> Iterator[tuple[str, Layer]]:
     """Each value, with its part of a folder's name. One that is not plain goes by its place."""
     for place, value in enumerate(axis.value, 1):
         text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
         label = text if re.fullmatch(r"[\w.+-]{1,40}", text) else f"#{place}"
-        yield f"{key.removeprefix(ORIGINAL)}={label}", given({key: builtin(value)}, axis.source)
+        yield f"{name.removeprefix(ORIGINAL)}={label}", given({key: builtin(value)}, axis.source)
 
 
-def _group(
-    name: str, preset: str | Path, layers: list[Layer], out: Path | None, seeds: Given | None
-) -> Group:
-    """Under today's presets, unless `out` holds what the same request began under earlier ones."""
+def _group(name: str, layers: list[Layer], out: Path | None, seeds: Given | None) -> Group:
     with about(name):
         plan = plan_of(layers)
-    try:
-        with traced({key.removeprefix(SWEEP): each for key, each in merge(layers).items()}):
-            return Group(name, plan, _jobs(plan, out, seeds))
-    except KitError:
-        with suppress(KitError):
-            plan = plan_of([*read_layers(preset, EARLIER), layers[-1]])
-            plan.notes.append(f"{out} goes on with its own settings. A new run would have others.")
-            return Group(name, plan, _jobs(plan, out, seeds))
-        raise
+    with traced({key.removeprefix(SWEEP): each for key, each in merge(layers).items()}):
+        return Group(name, plan, _jobs(plan, out, seeds))
 
 
 def _jobs(plan: Plan, out: Path | None, seeds: Given | None) -> list[tuple[Config, Path | None]]:

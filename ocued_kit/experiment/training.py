@@ -11,8 +11,6 @@ from typing import Any
 import jax
 from tqdm.auto import tqdm
 
-from ocued_kit.aliases.learning import with_both_names
-from ocued_kit.envs.kitchen.level import SIZES, Level
 from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Seeds, Who
@@ -91,7 +89,14 @@ def train(
     groups, is_sweep = sweeping.expand(
         preset, out, settings, sweep, seeds, levels=levels, init=init, **named
     )
+    runs = train_groups(groups, callback, progress)
+    return runs if is_sweep else runs[0]
 
+
+def train_groups(
+    groups: list[sweeping.Group], callback: Callback | None, progress: bool
+) -> list[Run]:
+    """Train runs that have all been checked, one group of seeds after another."""
     runs: list[Run] = []
     failures = []  # A run that diverges must not keep the rest of a sweep from its turn.
     for group in groups:
@@ -101,13 +106,13 @@ def train(
         for each in recorders:
             runs.append(each.run())
             if each.failure:
-                who = f"{group.name} seed {each.config.seed}: ".lstrip() if is_sweep else ""
-                failures.append(f"{who}{each.failure}")
+                who = f"{group.name} seed {each.config.seed}: ".lstrip()
+                failures.append(f"{who if group.name or len(group.jobs) > 1 else ''}{each.failure}")
         if interrupted:
             raise Interrupted(runs)
     if failures:
         raise KitError("\n".join(failures))
-    return runs if is_sweep else runs[0]
+    return runs
 
 
 def _train_group(
@@ -140,13 +145,12 @@ def _train_group(
 
 
 def _padded_as_begun(plan: Plan, folders: list[RunFolder | None]) -> Plan:
-    """Earlier releases padded all kitchens over 16 by 16 to the largest size, in buffers too."""
-    levels, largest = plan.given_levels, SIZES[-1]
-    if not isinstance(levels, Level) or not (16, 16) < levels.size < largest:
+    """A run goes on with levels of the size that its checkpoint's buffer has."""
+    size = next(filter(None, (folder and folder.old_padding() for folder in folders)), None)
+    if plan.given_levels is None or size is None:
         return plan
-    if not any(folder and folder.holds_kitchens_of(largest) for folder in folders):
-        return plan
-    return replace(plan, given_levels=stack([level.padded(*largest) for level in unstack(levels)]))
+    env, levels = plan.config.env.build(), unstack(plan.given_levels)
+    return replace(plan, given_levels=stack([env.fit(level, size) for level in levels]))
 
 
 def _start(init: Any, config: Config, folder: RunFolder | None) -> tuple[Any, History]:
@@ -200,7 +204,7 @@ def _play(
         with closing(in_background(record, dispatches, lead)) as rows:
             for count, (own, row) in enumerate(chain.from_iterable(rows)):
                 if callback:
-                    callback(own, with_both_names(row))
+                    callback(own, dict(row))
                 if count == 0:
                     bar.unpause()  # Compiling happens once, so it must not count in the time left.
                 if not math.isnan(row.get("loss", 0)) and "train_return" in row:

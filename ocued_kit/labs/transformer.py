@@ -80,6 +80,7 @@ class MultiAgentTransformer(ActorCritic):
     """The `network.*` settings shape the trunk that turns each view into a token."""
 
     is_joint = True
+    without_muon = (*ActorCritic.without_muon, "actor_encoder", "actor_decoder")
 
     @nn.nowrap
     def check(self) -> None:
@@ -96,6 +97,7 @@ class MultiAgentTransformer(ActorCritic):
         trunk = Trunk(self.settings, name="actor_trunk")
         kept, features = trunk(memory["actor"], observation.own, observation.first)
         views = Encoder(name="actor_encoder")(features)
+        self.sow("intermediates", "features", views)
         x = Decoder(self.actions, name="actor_decoder")(views, observation.actions)
         logits = dense(self.actions, 0.01, "actor_head")(self.tanh_layers(x, "actor"))
         if observation.legal is not None:

@@ -31,12 +31,14 @@ def spread(batch: Any, axis: int = 0) -> Any:
 
 
 def only_if(flag: Array | bool, work: Callable[[], Any], otherwise: Any) -> Any:
-    """`work()` if `flag` is set, and else `otherwise`.
+    """`work()` if `flag` is set, and else `otherwise`, which may leave parts out as in `either`.
 
     Under `vmap` a plain `cond` would always do the work. This skips it when no seed needs it.
     """
-    if isinstance(flag, bool):
-        return work() if flag else otherwise
+    if flag is True:
+        return work()
+    work = jax.jit(work)  # So that it is traced only once.
+    otherwise = _filled(otherwise, work)
     return jax.lax.cond(_in_any(flag), lambda: where(flag, work(), otherwise), lambda: otherwise)
 
 
@@ -46,18 +48,19 @@ def either(flag: Array, first: Callable[[], Any], second: Callable[[], Any]) -> 
     Both must have one shape once compiled, so that part comes back as NaN, 0 and False.
     """
     first = jax.jit(first)  # So that it is traced only once.
+    return jax.lax.cond(flag, first, lambda: _filled(second(), first))
+
+
+def _filled(result: Any, work: Callable[[], Any]) -> Any:
+    """`result`, with each None in it filled out to the shape that `work()` has there."""
+
+    def nothing(like: Array) -> Array:
+        return jnp.full_like(like, jnp.nan if jnp.issubdtype(like.dtype, jnp.floating) else 0)
 
     def filled(own: Any, like: Any) -> Any:
-        return jax.tree.map(_nothing, like) if own is None else own
+        return jax.tree.map(nothing, like) if own is None else own
 
-    def padded() -> Any:
-        return jax.tree.map(filled, second(), jax.eval_shape(first), is_leaf=lambda x: x is None)
-
-    return jax.lax.cond(flag, first, padded)
-
-
-def _nothing(like: Array) -> Array:
-    return jnp.full_like(like, jnp.nan if jnp.issubdtype(like.dtype, jnp.floating) else 0)
+    return jax.tree.map(filled, result, jax.eval_shape(work), is_leaf=lambda part: part is None)
 
 
 def seldom(needed: Array, work: Callable[[], Any], unchanged: Any) -> Any:

@@ -1,8 +1,9 @@
 """Proximal policy optimisation, from rewards to new weights. The critic makes it IPPO or MAPPO."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -11,12 +12,14 @@ from jax import Array
 from pydantic import Field
 
 from ocued_kit.envs.contract import Outcome
+from ocued_kit.errors import KitError
 from ocued_kit.learning.rollout import Rollout, Trajectory
-from ocued_kit.models.player import NetworkPlayer, chosen
+from ocued_kit.models.player import NetworkPlayer, blank_observation, chosen
+from ocued_kit.registry import Registry
 from ocued_kit.settings import Settings
 
 Metrics = dict[str, Any]
-NO_LOSSES: Metrics = dict.fromkeys(["loss", "value_loss", "entropy", "kl"], float("nan"))
+HEADS = "actor's learner"  # Among the weights, its own heads. They are clipped with the actor.
 MUON_POLYNOMIAL = 3.4445, -4.775, 2.0315  # It lifts small singular values, and none above 1.21.
 MUON_PASSES, MUON_GAIN = 3, 1.2
 
@@ -47,6 +50,12 @@ class PPOSettings(Settings):
     value_weight: float = Field(0.5, ge=0)
     max_grad_norm: float = Field(0.5, gt=0)
 
+    def annealed(self, progress: Array | float) -> Self:
+        """These settings with the learning rate and the entropy that hold at `progress`."""
+        rate = self.learning_rate * anneal(1.0, self.learning_rate_anneal, progress)
+        entropy = self.entropy * anneal(1.0, self.entropy_anneal, progress)
+        return self.model_copy(update={"learning_rate": rate, "entropy": entropy})
+
 
 class Student(struct.PyTreeNode):
     """A player that is learning."""
@@ -54,12 +63,33 @@ class Student(struct.PyTreeNode):
     player: NetworkPlayer
     optimiser: Any
     steps: Array  # uint32[]: environment steps learned from. A step of two agents is one step.
+    heads: Any = None  # The weights of the learner's own heads, which the policy does not keep.
 
     @classmethod
-    def create(cls, player: NetworkPlayer) -> "Student":
-        """A student who starts from this player's weights."""
-        moments = optimiser(PPOSettings()).init(player.params)  # No setting changes their shape.
-        return cls(player, moments, jnp.zeros((), jnp.uint32))
+    def create(cls, player: NetworkPlayer, heads: Any = None) -> "Student":
+        """A student who starts from these weights."""
+        student = cls(player, None, jnp.zeros((), jnp.uint32), heads)
+        # No setting changes the shape of the optimiser's state.
+        return student.replace(optimiser=optimiser(PPOSettings()).init(student.weights))
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """All that is learned."""
+        return dict(self.player.params) | ({HEADS: self.heads} if self.heads else {})
+
+    def with_weights(self, weights: dict[str, Any]) -> "Student":
+        """The same student with other `weights`."""
+        params = {name: layers for name, layers in weights.items() if name != HEADS}
+        return self.replace(player=self.player.replace(params=params), heads=weights.get(HEADS))
+
+
+class Outputs(NamedTuple):
+    """What the student's weights make of a minibatch. Arrays begin `[time, env, agent]`."""
+
+    log_probs: Array  # [..., action]
+    values: Array  # [..., head of the critic]
+    heads: dict[str, Array]  # By name: the output of each of the learner's own heads.
+    player: NetworkPlayer  # For a loss that runs the network again, or reads its weights.
 
 
 def anneal(start: float, end: float, progress: Array | float) -> Array:
@@ -95,88 +125,105 @@ def advantages_in(rollout: Rollout, reward: Array, ppo: PPOSettings) -> Array:
     return advantages(reward, value, next_value, rollout.outcome.done, ppo.discount, ppo.gae_lambda)
 
 
-def learn_from_reward(
-    key: Array, student: Student, rollout: Rollout, reward: Array, ppo: PPOSettings, progress: Array
-) -> tuple[Student, Metrics]:
-    """One update on what `student` did in `rollout`, and the `reward` that it got for it."""
-    advantage = advantages_in(rollout, reward, ppo)
-    return ppo_update(key, student, rollout.learner, advantage, ppo, progress)
+LEARNERS: Registry[type["PPO"]] = Registry("learner")
 
 
-def ppo_loss(
-    player: NetworkPlayer,
-    batch: Trajectory,
-    advantage: Array,
-    ppo: PPOSettings,
-    entropy_weight: Any,
-) -> tuple[Array, Metrics]:
-    """The clipped objective on one minibatch."""
-    old = batch.decision
-    _, log_probs, values = player.unroll(
-        batch.memory, batch.observation.replace(actions=old.action)
-    )
-    target = (old.value + advantage)[..., None]
-    advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+@LEARNERS.register("ppo")
+@dataclass(frozen=True, eq=False)
+class PPO:
+    """The learner, which any curriculum takes. A subclass adds to `loss`, and may add `heads`."""
 
-    log_ratio = chosen(log_probs, old.action) - old.log_prob
-    ratio = jnp.exp(log_ratio)
-    near_ratio = jnp.clip(ratio, 1 - ppo.clip, 1 + ppo.clip)
-    policy_loss = -jnp.minimum(ratio * advantage, near_ratio * advantage).mean()
+    def heads(self, actions: int) -> dict[str, nn.Module]:
+        """More layers to train, by name. Each reads the same features as the actor's head."""
+        return {}
 
-    error = (values - target) ** 2
-    if ppo.clip_value:
-        near_values = old.values + jnp.clip(values - old.values, -ppo.clip, ppo.clip)
-        error = jnp.maximum(error, (near_values - target) ** 2)
-    value_loss = 0.5 * error.mean()
+    def loss(
+        self, outputs: Outputs, batch: Trajectory, advantage: Array, ppo: PPOSettings
+    ) -> tuple[Array, Metrics]:
+        """The clipped objective on one minibatch, and numbers to log. `ppo` is annealed."""
+        old, log_probs, values = batch.decision, outputs.log_probs, outputs.values
+        target = (old.value + advantage)[..., None]
+        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
 
-    entropy = -jnp.sum(jnp.exp(log_probs) * log_probs, axis=-1).mean()
-    loss = policy_loss + ppo.value_weight * value_loss - entropy_weight * entropy
-    kl = jnp.mean(ratio - 1 - log_ratio)
-    return loss, {"loss": loss, "value_loss": value_loss, "entropy": entropy, "kl": kl}
+        log_ratio = chosen(log_probs, old.action) - old.log_prob
+        ratio = jnp.exp(log_ratio)
+        near_ratio = jnp.clip(ratio, 1 - ppo.clip, 1 + ppo.clip)
+        policy_loss = -jnp.minimum(ratio * advantage, near_ratio * advantage).mean()
 
+        error = (values - target) ** 2
+        if ppo.clip_value:
+            near_values = old.values + jnp.clip(values - old.values, -ppo.clip, ppo.clip)
+            error = jnp.maximum(error, (near_values - target) ** 2)
+        value_loss = 0.5 * error.mean()
 
-def ppo_update(
-    key: Array,
-    student: Student,
-    trajectory: Trajectory,
-    advantage: Array,
-    ppo: PPOSettings,
-    progress: Array | float,
-    loss: Callable[..., tuple[Array, Metrics]] = ppo_loss,
-) -> tuple[Student, Metrics]:
-    """Several passes over `trajectory`, in minibatches that hold whole envs.
+        entropy = -jnp.sum(jnp.exp(log_probs) * log_probs, axis=-1).mean()
+        loss = policy_loss + ppo.value_weight * value_loss - ppo.entropy * entropy
+        kl = jnp.mean(ratio - 1 - log_ratio)
+        return loss, {"value_loss": value_loss, "entropy": entropy, "kl": kl}
 
-    With another `loss`, `advantage` is whatever that learns from, [time, env, ...].
-    """
-    time, envs = advantage.shape[:2]
-    chain = optimiser(ppo, progress)
-    entropy_weight = ppo.entropy * anneal(1.0, ppo.entropy_anneal, progress)
+    def update(
+        self,
+        key: Array,
+        student: Student,
+        trajectory: Trajectory,
+        advantage: Array,
+        ppo: PPOSettings,
+        progress: Array | float,
+    ) -> tuple[Student, Metrics]:
+        """Several passes over `trajectory`, in minibatches that hold whole envs."""
+        (time, envs), ppo = advantage.shape[:2], ppo.annealed(progress)
+        chain = optimiser(ppo, (HEADS, *student.player.network.without_muon))
 
-    def descend(student: Student, picked: Array) -> tuple[Student, Metrics]:
-        batch = trajectory.of_envs(picked)
-        gradient, metrics = jax.grad(loss, has_aux=True)(
-            student.player, batch, advantage[:, picked], ppo, entropy_weight
+        def descend(student: Student, picked: Array) -> tuple[Student, Metrics]:
+            def loss(weights: dict[str, Any]) -> tuple[Array, Metrics]:
+                outputs = self.outputs(student.with_weights(weights), batch)
+                return self.loss(outputs, batch, advantage[:, picked], ppo)
+
+            batch = trajectory.of_envs(picked)
+            (total, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(student.weights)
+            change, moments = chain.update(gradient, student.optimiser)
+            student = student.with_weights(optax.apply_updates(student.weights, change))
+            return student.replace(optimiser=moments), metrics | {"loss": total}
+
+        keys = jax.random.split(key, ppo.epochs)
+        orders = jax.vmap(lambda key: jax.random.permutation(key, envs))(keys)
+        minibatches = orders.reshape(ppo.epochs * ppo.minibatches, -1)
+        student, metrics = jax.lax.scan(descend, student, minibatches)
+        return student.replace(steps=student.steps + time * envs), jax.tree.map(jnp.mean, metrics)
+
+    def outputs(self, student: Student, batch: Trajectory) -> Outputs:
+        """Run the network and the learner's own heads over a minibatch."""
+        player, seen = student.player, batch.observation.replace(actions=batch.decision.action)
+        _, log_probs, values, features = player.unroll_with_features(batch.memory, seen)
+        heads = self.heads(player.network.actions).items()
+        own: Any = {name: head.apply(student.heads[name], features) for name, head in heads}
+        return Outputs(log_probs, values, own, player)
+
+    def new_student(self, key: Array, player: NetworkPlayer, like: Any) -> Student:
+        """A student with `player`'s weights and fresh heads. `like` is an observation's shape."""
+        if not (heads := self.heads(player.network.actions)):
+            return Student.create(player)
+        memory = player.blank_memory((1, 1))
+        features = player.unroll_with_features(memory, blank_observation(like))[3]
+        if features is None:
+            raise KitError(
+                "A learner's heads need features. The network's __call__ must give them, by "
+                'self.sow("intermediates", "features", x).'
+            )
+        keys = dict(zip(heads, jax.random.split(key, len(heads)), strict=True))
+        return Student.create(
+            player, {n: head.init(keys[n], features) for n, head in heads.items()}
         )
-        change, moments = chain.update(gradient.params, student.optimiser)
-        player = student.player.replace(params=optax.apply_updates(student.player.params, change))
-        return student.replace(player=player, optimiser=moments), metrics
-
-    orders = jax.vmap(lambda key: jax.random.permutation(key, envs))(
-        jax.random.split(key, ppo.epochs)
-    )
-    minibatches = orders.reshape(ppo.epochs * ppo.minibatches, -1)
-    student, metrics = jax.lax.scan(descend, student, minibatches)
-    return student.replace(steps=student.steps + time * envs), jax.tree.map(jnp.mean, metrics)
 
 
-def optimiser(ppo: PPOSettings, progress: Array | float = 0.0) -> optax.GradientTransformation:
+def optimiser(ppo: PPOSettings, without_muon: tuple[str, ...] = ()) -> optax.GradientTransformation:
     """From a gradient to a change of the weights."""
-    rate = ppo.learning_rate * anneal(1.0, ppo.learning_rate_anneal, progress)
+    is_muon = ppo.optimiser == "muon"
     return optax.chain(
         optax.stateless(lambda gradient, _: clip(gradient, ppo.max_grad_norm)),
         optax.scale_by_adam(eps=1e-5),
-        optax.stateless(lambda step, _: even_out(step) if ppo.optimiser == "muon" else step),
-        optax.scale_by_learning_rate(rate),
+        optax.stateless(lambda step, _: even_out(step, without_muon) if is_muon else step),
+        optax.scale_by_learning_rate(ppo.learning_rate),
     )
 
 
@@ -189,14 +236,15 @@ def clip(gradient: Any, max_norm: float) -> dict[str, Any]:
     return clipped
 
 
-def even_out(step: Any) -> dict[str, Any]:
-    """Muon's idea (Jordan et al., 2024), applied to Adam's `step` for the trunks' matrices.
+def even_out(step: Any, without: tuple[str, ...]) -> dict[str, Any]:
+    """Muon's idea (Jordan et al., 2024), applied to the matrices of Adam's `step`.
 
     Such a step is mostly a few strong directions. Bringing its singular values nearer to one
-    another lets the weak directions learn too, which here takes far fewer samples.
+    another lets the weak directions learn too, which here takes far fewer samples. Layers
+    whose names begin like one in `without` are left as they are.
     """
-    trunks = {name: layers for name, layers in step.items() if name.endswith("_trunk")}
-    return step | jax.tree.map(lambda x: _orthogonalised(x) if x.ndim == 2 else x, trunks)
+    taken = {name: layers for name, layers in step.items() if not name.startswith(without)}
+    return step | jax.tree.map(lambda x: _orthogonalised(x) if x.ndim == 2 else x, taken)
 
 
 def _orthogonalised(step: Array) -> Array:

@@ -72,6 +72,14 @@ class Trajectory(struct.PyTreeNode):
     next_value: Any  # Of the state that the step led to; 0 after a true end.
     memory: Any = None  # [env, agent]: before the first step.
     agents: Any = None  # [env, agent]
+    team_actions: Any = None  # [time, env, every agent]: in the environment's own numbering.
+
+    @property
+    def partner_action(self) -> Array:
+        """[time, env, agent]: what the other of two agents did, in the environment's numbering."""
+        if (count := self.team_actions.shape[2]) != 2:
+            raise KitError(f"partner_action needs an environment of two agents, not {count}.")
+        return jnp.take_along_axis(self.team_actions, 1 - self.agents[None], axis=2)
 
     def of_envs(self, picked: Any) -> "Trajectory":
         """That of some envs, with its time axis whole so that memory can be replayed."""
@@ -153,12 +161,12 @@ def rollout(
         memories, kept = [], []
         actions = jnp.zeros((count, env.agents), jnp.int32)
         for index, seat in enumerate(seats):
-            seen = seat.player.perceived(games.memories[index], contexts[index], now, seat.agents)
-            observation = look(seat, contexts[index], seen, games.first, seat_keys[index])
-            if isinstance(levels, Pairing) and not seat.learns:
-                observation = observation.replace(traits=levels.traits)
-            memory, decision = seat.player.act(seat_keys[index], games.memories[index], observation)
-            actions += _env_actions(env, seat, now, decision)
+            traits = levels.traits if isinstance(levels, Pairing) and not seat.learns else None
+            moment = now, games.first, games.memories[index]
+            memory, observation, decision = decide(
+                seat_keys[index], seat, contexts[index], *moment, traits
+            )
+            actions += env_actions(env, seat, now, decision)
             memories.append(memory)
             kept.append(Trajectory(observation, decision, None, memory) if seat.learns else None)
 
@@ -175,7 +183,10 @@ def rollout(
             last = bare(end.state), end.memories[index]
             next_value = _next_values(seat, contexts[index], played, kept, last)
             played.trajectories[index] = kept.replace(
-                next_value=next_value, memory=games.memories[index], agents=seat.agents
+                next_value=next_value,
+                memory=games.memories[index],
+                agents=seat.agents,
+                team_actions=played.actions,
             )
     return end, played.replace(levels=levels)
 
@@ -199,6 +210,16 @@ def join(stretches: Rollout) -> Rollout:
                 memory=memory, agents=agents
             )
     return whole.replace(levels=take(stretches.levels, 0))
+
+
+def decide(
+    key: Array, seat: Seat, context: Any, state: Any, first: Array, memory: Any, traits: Any = None
+) -> tuple[Any, Observation, Decision]:
+    """One seat's turn in each game: its new memory, what it saw, and what it chose."""
+    seen = seat.player.perceived(memory, context, state, seat.agents)
+    observation = look(seat, context, seen, first, key).replace(traits=traits)
+    memory, decision = seat.player.act(key, memory, observation)
+    return memory, observation, decision
 
 
 def look(
@@ -234,7 +255,7 @@ def _planned(seat: Seat, context: Any, games: Games) -> Seat:
     return seat.replace(player=seat.player.with_plan(observation))
 
 
-def _env_actions(env: Environment, seat: Seat, state: Any, decision: Decision) -> Array:
+def env_actions(env: Environment, seat: Seat, state: Any, decision: Decision) -> Array:
     """[env, agent]: the seat's actions in its agents' places, and 0 in the others."""
     translate = jax.vmap(jax.vmap(seat.player.view.to_env_action, (None, 0, 0)))
     action = translate(state, seat.agents, decision.action)

@@ -67,6 +67,11 @@ class ActorCritic(nn.Module):
     is_joint: ClassVar[bool] = False  # It reads across the agent axis, and `observation.actions`.
     plans: ClassVar[bool] = False  # It has a method `plan`, whose result is `observation.plan`.
     any_size: ClassVar[bool] = False  # It takes levels of any size, even through the grid view.
+    set_by_the_run: ClassVar = ("settings", "actions", "has_critic")
+    # Muon takes every matrix except in layers whose names begin like these. It does not suit heads.
+    without_muon: ClassVar[tuple[str, ...]] = (
+        *("actor_head", "actor_tanh_", "critic_head", "critic_tanh_", "critic_hidden_"),
+    )
 
     @nn.nowrap
     def check(self) -> None:
@@ -89,6 +94,7 @@ class ActorCritic(nn.Module):
         memory = dict(memory)
         trunk = Trunk(self.settings, name="actor_trunk")
         memory["actor"], x = trunk(memory["actor"], observation.own, observation.first)
+        self.sow("intermediates", "features", x)  # For the heads that a learner adds.
         logits = dense(self.actions, 0.01, "actor_head")(self.tanh_layers(x, "actor"))
         if observation.legal is not None:
             logits = jnp.where(observation.legal, logits, -1e9)

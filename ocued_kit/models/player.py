@@ -40,7 +40,7 @@ class NetworkPlayer(Player):
 
     @property
     def plans(self) -> bool:
-        return self.network.plans is True  # A user's network may mean something else by the name.
+        return self.network.plans
 
     def with_plan(self, observation: Observation) -> "NetworkPlayer":
         plan = self.network.apply({"params": self.params}, observation.own, method="plan")
@@ -51,10 +51,15 @@ class NetworkPlayer(Player):
 
     def unroll(self, memory: Any, observations: Observation) -> tuple[Any, Array, Any]:
         """Memory, then each action's log-probability and each head's value at every step."""
-        observations = observations.replace(plan=self.plan)
-        output: Any = self.network.apply({"params": self.params}, memory, observations)
-        memory, logits, values = output
-        return memory, jax.nn.log_softmax(logits), values
+        return self.unroll_with_features(memory, observations)[:3]
+
+    def unroll_with_features(self, memory: Any, observations: Observation) -> tuple[Any, ...]:
+        """The results of `unroll`, and then the features that the actor's head reads, or None."""
+        observations, weights = observations.replace(plan=self.plan), {"params": self.params}
+        output: Any = self.network.apply(weights, memory, observations, mutable="intermediates")
+        (memory, logits, values), sown = output
+        features = sown.get("intermediates", {}).get("features", [None])[-1]
+        return memory, jax.nn.log_softmax(logits), values, features
 
     def act(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
         return (self._in_turn if self.is_joint else self._at_once)(key, memory, observation)
@@ -124,9 +129,13 @@ def observation_shape(env: Environment, view: View) -> Any:
     return jax.eval_shape(lambda: observe(jax.random.key(0)))
 
 
-def initial_params(key: Array, network: ActorCritic, like: Any) -> Any:
-    """Fresh weights for observations shaped like `like`."""
+def blank_observation(like: Any) -> Observation:
+    """One step of one agent in one env, who sees zeros shaped like `like`."""
     obs = jax.tree.map(lambda part: jnp.zeros((1, 1, 1, *part.shape), part.dtype), like)
     first = jnp.ones((1, 1, 1), bool)
-    observation = Observation(own=obs, first=first, other=obs, actions=jnp.zeros_like(first, int))
-    return network.init(key, network.blank_memory((1, 1)), observation)["params"]
+    return Observation(own=obs, first=first, other=obs, actions=jnp.zeros_like(first, int))
+
+
+def initial_params(key: Array, network: ActorCritic, like: Any) -> Any:
+    """Fresh weights for observations shaped like `like`."""
+    return network.init(key, network.blank_memory((1, 1)), blank_observation(like))["params"]

@@ -1,5 +1,7 @@
 """A trained policy, and its file, which alone is enough to play."""
 
+import shlex
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,11 +16,12 @@ from ocued_kit.envs.contract import VIEWS, Environment, View
 from ocued_kit.envs.settings import EnvSettings, WrapperSettings
 from ocued_kit.envs.wrappers import WRAPPERS, ViewWrapper
 from ocued_kit.errors import KitError, about
+from ocued_kit.importing import CODE
 from ocued_kit.models.network import NETWORKS, ActorCritic
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings, groups_for
-from ocued_kit.storage import tensor_file
+from ocued_kit.storage import migrations, tensor_file
 
 POLICY_FILE, POPULATION_FILE, CONFIG_FILE = "policy.safetensors", "population.json", "config.json"
 INIT_FILE = "init.safetensors"  # A run's copy of the policy that it started from.
@@ -41,6 +44,7 @@ class PolicyCard(Settings):
     steps_played: int | None = None  # Ancestors included. Formats before 6 did not record it.
     saw_test_levels: bool = False  # If so, its returns on the test levels show no generalisation.
     view_hash: str | None = None  # Of the source of a user's own view, and its wrappers.
+    network_hash: str | None = None  # Of the source of a user's own network.
     compact: bool = False  # It has no critic, and its weights are stored as float16.
     held_out: bool = False  # It is kept for testing, and no run may train with it.
 
@@ -92,12 +96,12 @@ class Policy:
 class AwaitingCode(Policy):
     """A stored policy whose user's code is missing or edited. Only to play it is an error."""
 
-    def __init__(self, header: dict[str, Any], arrays: tensor_file.Arrays) -> None:
-        vars(self).update(card=PolicyCard.checked(header), _stored=(header, arrays))
+    def __init__(self, header: dict[str, Any], arrays: tensor_file.Arrays, folder: Path) -> None:
+        vars(self).update(card=PolicyCard.checked(header), _stored=(header, arrays, folder))
 
     @cached_property
     def params(self) -> Any:
-        return stored_policy(*vars(self)["_stored"]).params
+        return _with_advice(*vars(self)["_stored"]).params
 
 
 @runtime_checkable
@@ -154,41 +158,55 @@ def read_policy(path: Path, needs_code: bool = True) -> Policy:
             tensor_file.refuse_pickle(path)
             raise KitError("There is no such policy file or run folder.")
         header, arrays = tensor_file.load(path, "policy", POLICY_FORMAT)
-        stored = _with_ancestor(header, path), arrays
+        parent = path.with_name(INIT_FILE) if path.name == POLICY_FILE else None
+        header = migrations.policy_card(header, parent, POLICY_FORMAT)
         try:
-            return stored_policy(*stored)
+            return _with_advice(header, arrays, path.parent)
         except KitError:
             if needs_code:
                 raise
-            return AwaitingCode(*stored)
+            return AwaitingCode(header, arrays, path.parent)
 
 
-def _with_ancestor(header: dict[str, Any], path: Path) -> dict[str, Any]:
-    """Before format 6 a card counted only its own run. That run's folder has its parent too."""
-    parent = path.with_name(INIT_FILE)
-    if "inherited_steps" in header or path.name != POLICY_FILE or not parent.is_file():
-        return header
-    inherited = tensor_file.load(parent, "policy", POLICY_FORMAT)[0]["steps"]
-    return header | {"steps": header["steps"] + inherited, "inherited_steps": inherited}
+def _with_advice(header: dict[str, Any], arrays: tensor_file.Arrays, folder: Path) -> Policy:
+    """`stored_policy`, whose refusal says how to use the code that a run keeps."""
+    try:
+        return stored_policy(header, arrays)
+    except KitError as error:
+        if not (folder / CODE).is_dir():
+            raise
+        raise KitError(
+            f"{error} The run keeps its author's code in {folder / CODE}. If you trust it, run it "
+            f"by ok.import_code({str(folder)!r}), or by --import {shlex.quote(str(folder))}."
+        ) from None
 
 
 def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
-    """The policy with this card and these flattened weights."""
+    """The policy with this card and these flattened weights, unless its code has changed."""
     card = PolicyCard.checked(header)
     card = card.model_copy(update=groups_for(NETWORKS[card.network.architecture], header))
-    if card.view_hash not in (None, view_hash(card.view, card.wrappers)):
-        raise KitError(
-            f"The view {card.view!r} has been edited since this policy was trained with it. "
-            "Restore its code, or train again."
-        )
+    names = {"view_hash": f"view {card.view!r}"}
+    names["network_hash"] = f"network {card.network.architecture!r}"
+    for key, now in code_hashes(card.view, card.wrappers, card.network).items():
+        if now and not migrations.can_compare(getattr(card, key)):
+            note = f"This policy is from an earlier release. Edits to its {names[key]} go unseen."
+            print(note, file=sys.stderr)
+        elif getattr(card, key) not in (None, now):
+            raise KitError(
+                f"The {names[key]} has been edited since this policy was trained with it. "
+                "Restore its code, or train again."
+            )
     wide = {name: array.astype(np.float32) for name, array in arrays.items()}
     return Policy(card, tensor_file.unflatten(wide, weight_shapes(card)))
 
 
-def view_hash(view: str, wrappers: WrapperSettings) -> str | None:
-    """Of what a user wrote of this view and of its wrappers, if they wrote any."""
+def code_hashes(view: str, wrappers: WrapperSettings, network: NetworkSettings) -> dict[str, Any]:
+    """For a card: hashes of a user's own code in the view with its wrappers, and in the network."""
     own = [WRAPPERS.source_hash(name) for name, _ in wrappers.amounts(ViewWrapper)]
-    return " ".join(filter(None, [VIEWS.source_hash(view), *own])) or None
+    return {
+        "view_hash": " ".join(filter(None, [VIEWS.source_hash(view), *own])) or None,
+        "network_hash": NETWORKS.source_hash(network.architecture),
+    }
 
 
 def weight_shapes(card: PolicyCard) -> Any:

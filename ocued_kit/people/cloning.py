@@ -25,7 +25,7 @@ from ocued_kit.models.player import (
     new_player,
     observation_shape,
 )
-from ocued_kit.models.policy import Policy, PolicyCard, view_hash
+from ocued_kit.models.policy import Policy, PolicyCard, code_hashes
 from ocued_kit.people import demonstrations
 from ocued_kit.people.demonstrations import LANES, WINDOW, Demonstration
 from ocued_kit.people.game import Game
@@ -127,7 +127,7 @@ def _card(games: list[Game], view: str, network: Mapping[str, Any], held_out: bo
         view=view.lower(),
         network=model.network.settings,
         steps=sum(len(game.actions) for game in games),
-        view_hash=view_hash(view, WrapperSettings()),
+        **code_hashes(view, WrapperSettings(), model.network.settings),
         saw_test_levels=any(map(env.is_test_level, {game.level for game in games})),
         held_out=held_out,
     )

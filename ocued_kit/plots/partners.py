@@ -5,14 +5,23 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ocued_kit.errors import KitError
-from ocued_kit.evaluation.statistics import cross_play_table, require_columns
+from ocued_kit.evaluation.statistics import (
+    cross_play_table,
+    require_columns,
+    seed_matrix,
+    seeds_met,
+)
 from ocued_kit.plots.style import axes, bars, heat
 
 
 def cross_play_matrix(played: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The mean return of each policy with each partner, from a frame of `cross_play`."""
+    """The mean return of each policy with each partner, from a frame of `cross_play`.
+
+    If the only partner is `seeds`, it is that of each seed with each other.
+    """
     require_columns(played, ["policy", "partner", "return"], "cross_play")
     means = played.pivot_table("return", "policy", "partner", sort=False)
+    means = seed_matrix(played) if seeds_met(played) else means
     ax = axes(ax)
     ax.grid(False)
     heat(ax, means, cmap="viridis")

@@ -12,6 +12,7 @@ from ocued_kit.errors import unknown
 from ocued_kit.evaluation.intervals import jackknife, margin
 from ocued_kit.evaluation.statistics import (
     require_columns,
+    seeds_met,
     shares_above,
     summarise,
     worst_means,
@@ -62,7 +63,7 @@ def worst_levels(returns: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     scores, levels = by_run_and_level(returns), returns["level"].nunique()
     curves = {label: worst_means(own) for label, own in scores.items()}
-    ax = _lines(np.arange(1, levels + 1) / levels, curves, ax)
+    ax = _lines(np.arange(1, levels + 1) / levels, curves, seeds_met(returns), ax)
     ax.set(xlabel="worst share of the levels", ylabel="mean return on them", xlim=(0, 1))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
@@ -72,18 +73,23 @@ def performance_profiles(returns: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The share of levels above each return (Agarwal et al., 2021), from `evaluate_runs`."""
     scores = by_run_and_level(returns)
     thresholds = np.linspace(returns["return"].min(), returns["return"].max(), 200)
-    ax = _lines(thresholds, {label: shares_above(x, thresholds) for label, x in scores.items()}, ax)
+    ax = _lines(
+        thresholds,
+        {label: shares_above(x, thresholds) for label, x in scores.items()},
+        seeds_met(returns),
+        ax,
+    )
     ax.set(xlabel="return", ylabel="share of the levels above it")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
 
-def _lines(x: np.ndarray, curves: Mapping[str, np.ndarray], ax: Axes | None) -> Axes:
+def _lines(x: np.ndarray, curves: Mapping[str, np.ndarray], met: bool, ax: Axes | None) -> Axes:
     """A line for the mean of each group's curves, [seed, x], in its 95% interval over seeds."""
     ax = axes(ax)
     for label, colour in colours(curves).items():
         mean = curves[label].mean(0)
-        half = margin(jackknife(lambda seeds: seeds.mean(0), curves[label]))
+        half = margin(jackknife(lambda seeds: seeds.mean(0), curves[label], met=met))
         ax.plot(x, mean, color=colour, label=entry(label))
         ax.fill_between(x, mean - half, mean + half, color=colour, alpha=0.2, lw=0)
     as_given(ax.legend(frameon=False))

@@ -1,5 +1,6 @@
 """Curricula: each decides what is played and who learns from it."""
 
+from ocued_kit.learning.parallel import either
 from ocued_kit.learning.ppo import PPOSettings, RewardSettings
 from ocued_kit.models.player import new_player
 from ocued_kit.runners.accel import ACCEL, ACCELSettings, ParallelACCEL
@@ -34,6 +35,7 @@ __all__ = [
     "SFLSettings",
     "TeacherSettings",
     "Trial",
+    "either",
     "if_possible",
     "new_player",
     "reported",

@@ -11,7 +11,7 @@ from pydantic import Field
 from ocued_kit.envs.stacks import join_stacks, take, where
 from ocued_kit.errors import KitError, about
 from ocued_kit.learning import rollout as playing
-from ocued_kit.learning.ppo import Metrics, Student, learn_from_reward
+from ocued_kit.learning.ppo import PPO, Metrics, Student, advantages_in
 from ocued_kit.learning.rollout import Rollout
 from ocued_kit.models.network import ActorCritic
 from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
@@ -164,8 +164,8 @@ class PAIRED(Replaying):
         """One PPO update of the teacher, whose only reward comes on its last step."""
         own = {"epochs", "minibatches", "learning_rate", "entropy", "discount", "gae_lambda"}
         ppo = self.ppo.model_copy(update=self.teacher.model_dump(include=own, exclude_none=True))
-        rewards = (designing.outcome.done * reward)[..., None]
-        return learn_from_reward(key, teacher, designing, rewards, ppo, self.progress(student))
+        advantage = advantages_in(designing, (designing.outcome.done * reward)[..., None], ppo)
+        return PPO().update(key, teacher, designing.learner, advantage, ppo, self.progress(student))
 
     def check(self) -> None:
         super().check()

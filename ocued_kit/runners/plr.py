@@ -13,6 +13,7 @@ from pydantic import Field
 
 from ocued_kit.envs.stacks import join_stacks, take, where
 from ocued_kit.errors import KitError
+from ocued_kit.learning.parallel import either
 from ocued_kit.learning.ppo import Metrics, Student
 from ocued_kit.learning.rollout import Rollout
 from ocued_kit.runners.buffer import Buffer, fingerprints
@@ -59,7 +60,7 @@ class Replaying(Runner):
         self, key: Array, buffer: Buffer, count: int | None = None
     ) -> tuple[Buffer, Any, Array]:
         """Levels to replay, one for each env or `count` of them, and their slots."""
-        buffer, slots = buffer.draw(key, self._weights(buffer), count or self.envs)
+        buffer, slots = buffer.draw(key, self.replay_distribution(buffer), count or self.envs)
         return buffer, take(buffer.tasks, slots), slots
 
     def _score(self, buffer: Buffer, levels: Any, trial: Trial) -> tuple[Array, Array]:
@@ -79,7 +80,7 @@ class Replaying(Runner):
         """Levels that are held get their new score, and the others may enter."""
         edits = jnp.zeros(len(scores), jnp.int32) if edits is None else edits
         buffer = buffer.rescore(levels, scores, returns)
-        return buffer.admit(levels, scores, returns, edits, self._weights(buffer))
+        return buffer.admit(levels, scores, returns, edits, self.replay_distribution(buffer))
 
     def report_round(self, state: RunnerState, happened: Any) -> Metrics:
         held = {} if state.buffer is None else self.report_buffer(state.buffer)
@@ -102,9 +103,6 @@ class Replaying(Runner):
                 "With plr.by_rank=false a level's weight is its score, which must not be "
                 "negative. The score 'negative-return' needs plr.by_rank=true."
             )
-
-    def _weights(self, buffer: Buffer) -> Array:
-        return self.replay_distribution(buffer)  # A subclass may override either name.
 
     @cached_property
     def _enough(self) -> float:
@@ -170,10 +168,10 @@ class RobustPLR(PLR):
         def explore() -> tuple[Buffer, Student, Round]:
             levels = self.new_levels(level_key)
             rollout = self.play(play_key, levels, self.seats(state.student))  # Stop the gradient.
-            return state.buffer, state.student, Round(rollout, replayed=False)
+            return state.buffer, state.student, Round(rollout, losses=None, replayed=False)
 
         replays = self.replays(coin_key, state.buffer)  # Sample the replay decision.
-        buffer, student, happened = jax.lax.cond(replays, replay, explore)
+        buffer, student, happened = either(replays, replay, explore)
         buffer, regret = self.offer(buffer, state.student, happened.rollout)  # Update the buffer.
         state = state.replace(key=key, student=student, buffer=buffer)
         return state, happened.replace(scores=regret)

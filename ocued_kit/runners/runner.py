@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, ClassVar, Self
 
@@ -18,13 +18,12 @@ from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.parallel import only_if
 from ocued_kit.learning.partners import DesignedPartner, DrawnPartner
 from ocued_kit.learning.ppo import (
-    NO_LOSSES,
+    PPO,
     Metrics,
     PPOSettings,
     RewardSettings,
     Student,
     advantages_in,
-    learn_from_reward,
     training_reward,
 )
 from ocued_kit.learning.rollout import Pairing, Rollout, Seat, level_of
@@ -38,39 +37,25 @@ from ocued_kit.registry import Registry
 from ocued_kit.runners.scores import Trial
 
 MAX_ROUND = 2**31 - 1  # A round counts its steps in 32 bits.
+NO_LOSSES = dict.fromkeys(["loss", "value_loss", "entropy", "kl"], float("nan"))
 
 
-@jax.tree_util.register_pytree_with_keys_class
-@dataclass(frozen=True)
-class RunnerState:
+class RunnerState(struct.PyTreeNode):
     """All that a run must remember to go on. A checkpoint is this, and nothing else."""
 
     key: Array
     student: Student  # Under a teacher, the protagonist.
-    extra: Any = None  # Any pytree, for a curriculum of your own.
+    extra: Any = None  # Any pytree, for a curriculum of your own. The kit's never touch it.
     buffer: Any = None  # Levels to replay.
-    teacher: Any = field(default=None, kw_only=True)
-    antagonist: Any = field(default=None, kw_only=True)  # A stack of its other students.
-
-    def replace(self, **parts: Any) -> Self:
-        """The same state, but for these parts."""
-        return type(self)(**vars(self) | parts)
-
-    def tree_flatten_with_keys(self) -> tuple[list[Any], None]:
-        """For JAX: the parts as they are stored."""
-        return [(jax.tree_util.GetAttrKey(name), part) for name, part in vars(self).items()], None
-
-    @classmethod
-    def tree_unflatten(cls, _: None, parts: Any) -> Self:
-        """For JAX: the state that has these parts."""
-        return cls(**{own.name: part for own, part in zip(fields(cls), parts, strict=True)})
+    teacher: Any = None
+    antagonist: Any = None  # A stack of the teacher's other students.
 
 
 class Round(struct.PyTreeNode):
     """What happened in a round."""
 
     rollout: Rollout  # The games that the student learned from, or else was only scored on.
-    losses: Metrics = struct.field(default_factory=NO_LOSSES.copy)
+    losses: Any = struct.field(default_factory=NO_LOSSES.copy)  # The learner's metrics.
     scores: Any = None  # [env]
     edits: Any = None  # [env]
     replayed: Any = None  # Whether the levels came from a buffer.
@@ -106,8 +91,13 @@ class Runner(ABC):
     given_levels: Any = None  # A stack of levels that stands in for the generator.
     partner: Player | None = None  # None is self-play.
     joint: bool = field(default=False, kw_only=True)  # A task is a `Pairing`, not just a level.
+    learner: PPO = field(default=PPO(), kw_only=True)
 
     ignores: ClassVar[dict[str, str]] = {}  # Settings that would do nothing here, and why.
+    set_by_the_run: ClassVar = (
+        *("env", "player", "ppo", "reward", "envs", "rollout_steps", "anneal_steps"),
+        *("given_levels", "partner", "joint", "learner", "score_settings"),
+    )
 
     def __post_init__(self) -> None:
         refuse_held_out(self.player, self.partner)
@@ -130,12 +120,12 @@ class Runner(ABC):
 
     def new_student(self, key: Array) -> Student:
         """A student who has not learned anything in this run."""
-        player = self.player
+        player, like = self.player, observation_shape(self.env, self.player.view)
         given = player.params or {}
         if not any(name.startswith("critic") for name in given):  # A compact policy has none.
-            fresh = initial_params(key, player.network, observation_shape(self.env, player.view))
+            fresh = initial_params(key, player.network, like)
             player = player.replace(params=fresh | given)
-        return Student.create(player)
+        return self.learner.new_student(jax.random.fold_in(key, 1), player, like)
 
     def new_levels(self, key: Array, count: int | None = None) -> Any:
         """Random levels, one for each env or `count` of them. If `joint`, each has a partner."""
@@ -161,9 +151,10 @@ class Runner(ABC):
         return playing.play(self.env, key, tasks, seats, self.round_steps)
 
     def learn(self, key: Array, student: Student, rollout: Rollout) -> tuple[Student, Metrics]:
-        """One PPO update on what `student` did in `rollout`."""
-        reward = self._reward(student, rollout)
-        return learn_from_reward(key, student, rollout, reward, self.ppo, self.progress(student))
+        """One update by the learner, on what `student` did in `rollout`."""
+        advantage = advantages_in(rollout, self._reward(student, rollout), self.ppo)
+        progress = self.progress(student)
+        return self.learner.update(key, student, rollout.learner, advantage, self.ppo, progress)
 
     def play_and_learn(
         self,
@@ -189,7 +180,7 @@ class Runner(ABC):
             )
             learned_from = rollout.of_envs(slice(learn_from))
             learned, metrics = only_if(
-                learns, lambda: self.learn(learn_key, student, learned_from), (student, NO_LOSSES)
+                learns, lambda: self.learn(learn_key, student, learned_from), (student, None)
             )
             return (learned, games), (rollout, metrics)
 

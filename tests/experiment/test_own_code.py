@@ -1,18 +1,19 @@
 """Curricula and views from a user's notebook cell or script."""
 
 import runpy
+import shutil
+import sys
 
 import jax
+import ladder
 import pytest
 import toy
 
 import ocued_kit as ok
 from ocued_kit.envs.contract import VIEWS
-from ocued_kit.envs.wrappers import WRAPPERS
 from ocued_kit.labs.toy import Toy
 from ocued_kit.registry import Registry
 from ocued_kit.runners.runner import CURRICULA
-from ocued_kit.runners.scores import SCORES
 
 CELL = """
 import jax
@@ -87,12 +88,71 @@ def test_a_built_in_name_cannot_be_taken():
         ok.register_view("route")(toy.Glimpse)
 
 
-@pytest.mark.parametrize(("registry", "name"), [(SCORES, "mna"), (WRAPPERS, "random_start")])
-def test_a_name_that_was_once_free_can_be_taken(registry, name, monkeypatch, capsys):
-    monkeypatch.setattr(registry, "_entries", dict(registry._entries))
-    registry.register(name)(toy.Glimpse)
-    assert registry[name] is toy.Glimpse
-    assert f"{name!r} is built in. Yours takes its place" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("register", "base", "members", "message"),
+    [
+        (ok.register_curriculum, ok.runners.PLR, {"notes": "mine"}, "Mine.notes .* a method"),
+        (ok.register_curriculum, ok.Runner, {"anneal_steps": 5}, "Mine.anneal_steps .* run sets"),
+        (ok.register_curriculum, ok.Runner, {"__annotations__": {"trial": int}}, "Mine.trial"),
+        (ok.register_network, ok.ActorCritic, {"any_size": 8}, "Mine.any_size .* True or False"),
+        (ok.register_network, ok.ActorCritic, {"plans": ("a",)}, "Mine.plans .* True or False"),
+    ],
+)
+def test_a_name_of_the_kits_cannot_be_given_another_meaning(register, base, members, message):
+    with pytest.raises(ok.KitError, match=message):
+        register("collides")(type("Mine", (base,), members))
+
+
+@pytest.mark.parametrize("curriculum", ["plr", "paired"])
+def test_extra_is_the_users_alone(curriculum):
+    state = jax.eval_shape(ladder.runner(curriculum).init, jax.random.key(0))
+    changed = state.replace(extra=state.buffer.replace(count=7))
+    assert state.extra is None and changed.extra.count == 7 and changed.buffer is state.buffer
+
+
+NETWORK = """
+import ocued_kit as ok
+from parts.scales import SCALE
+
+@ok.register_network("bold")
+class Bold(ok.ActorCritic):
+    def __call__(self, memory, observation):
+        memory, logits, values = super().__call__(memory, observation)  # {comment}
+        return memory, {factor} * SCALE * logits, values
+"""
+
+
+def test_a_colleague_plays_a_policy_by_the_code_that_its_run_keeps(
+    tmp_path, own_names, monkeypatch
+):
+    def write(**edits):
+        (home / "mine.py").write_text(NETWORK.format(**{"comment": "", "factor": 2} | edits))
+        ok.import_code(home / "mine.py")
+
+    home, run = tmp_path / "home", tmp_path / "run"
+    (home / "parts").mkdir(parents=True)
+    for name, text in {"parts/__init__": "", "parts/scales": "SCALE = 3", "secret": ""}.items():
+        (home / f"{name}.py").write_text(text)
+    write()
+    trained = toy.train(run, {"network.architecture": "bold"}).policy.fingerprint()
+    kept = {path.relative_to(run / "code").as_posix() for path in run.glob("code/**/*.py")}
+    assert kept == {"mine.py", "parts/__init__.py", "parts/scales.py", "toy.py"}
+
+    write(comment="A comment changes nothing.")
+    assert ok.load_policy(run).fingerprint() == trained
+    write(factor=5)
+    with pytest.raises(ok.KitError, match="network 'bold' has been edited"):
+        ok.load_policy(run)
+
+    shutil.rmtree(home)  # The colleague has the run alone.
+    del ok.NETWORKS._entries["bold"], sys.modules["parts"], sys.modules["parts.scales"]
+    with pytest.raises(ok.KitError, match=r"Unknown network.* ok\.import_code\(.* --import"):
+        ok.load_policy(run)
+    assert "parts" not in sys.modules
+    for registry in (ok.ENVIRONMENTS, VIEWS):  # The run's copy of toy.py registers these again.
+        monkeypatch.setattr(registry, "_entries", dict(registry._entries))
+    ok.import_code(run)
+    assert ok.load_policy(run).fingerprint() == trained
 
 
 def test_a_view_can_mask_actions():

@@ -16,7 +16,6 @@ import ocued_kit as ok
 from ocued_kit import cli
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.sweep import expand
-from ocued_kit.importing import import_files
 from ocued_kit.runners import DomainRandomisation, SFLSettings
 
 MINE, RUN = STORED / "format-6/mine.py", STORED / "format-6/run"
@@ -25,7 +24,7 @@ ALL = {"curriculum": "tagged", "plr.score": "power", "network.architecture": "sh
 
 @pytest.fixture(autouse=True)
 def mine(own_names):
-    import_files([MINE])
+    ok.import_code(MINE)
 
 
 def test_each_group_reaches_its_code_and_the_runs_files(tmp_path):
@@ -139,7 +138,7 @@ def test_a_group_that_cannot_work_is_refused(name, kind, is_dataclass, message):
 def test_an_edit_to_an_imported_file_changes_the_hash_of_what_was_edited(tmp_path):
     def hashes(old="", new=""):
         (tmp_path / "random.py").write_text(MINE.read_text().replace(old, new))
-        import_files([tmp_path / "random.py"])
+        ok.import_code(tmp_path / "random.py")
         return make_plan("quick", ALL).hashes()
 
     before = make_plan("quick", ALL).hashes()
@@ -159,7 +158,7 @@ def test_a_file_may_postpone_annotations_and_import_its_neighbours(tmp_path):
     head = "from __future__ import annotations\r\nfrom my_neighbour import NUMBER\r\n"
     text = "\ufeff" + head + MINE.read_text().replace("Field(0,", "Field(NUMBER,")
     (tmp_path / "my file.py").write_text(text + "if __name__ == '__main__': 1 / 0", "utf-8")
-    import_files([tmp_path / "my file.py"])
+    ok.import_code(tmp_path / "my file.py")
     config = make_plan("quick", ALL).config
     assert (config.tag.number, config.power.exponent, config.sharp.factor) == (9, 1, 2)
 

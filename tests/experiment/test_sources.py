@@ -1,15 +1,11 @@
 """Which layer's value holds, whom a refusal names, and the earlier names of keys."""
 
 import pytest
-from helpers import ROOT, STORED
+from helpers import STORED
 
 import ocued_kit as ok
 from ocued_kit import cli
-from ocued_kit.aliases.settings import FIELDS, KEYS
-from ocued_kit.experiment.config import dotted
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.experiment.sweep import expand
-from ocued_kit.learning.ppo import PPOSettings
 
 LOCAL = STORED / "format-1/local.safetensors"
 
@@ -28,7 +24,7 @@ def file(tmp_path, monkeypatch):
         ("seed = 1", "--set ppo.epoch=2", "--set gave ppo.epoch"),
         ("seed = 1", "--set ppo={epochs=0}", "--set gave ppo.epochs"),
         ("steps = 5", "--set steps=9 --steps 0", "--steps gave steps"),
-        ("seed = 1", "--set fade_steps=0", "--set gave fade_steps"),
+        ("seed = 1", "--set anneal_steps=0", "--set gave anneal_steps"),
         ("seed = 1", "--level nowhere --steps 9", "--level gave levels"),
         ("seed = 1", "--partner nobody", "--partner gave partner"),
         ("seed = 1", "--init gone/run", "--init gave init"),
@@ -108,33 +104,17 @@ def test_no_levels_in_a_file_means_generated_ones(file):
     assert make_plan(file("levels = []"), {}).given_levels is None
 
 
-@pytest.mark.parametrize(("old", "new"), KEYS.items())
-def test_an_earlier_key_beats_the_presets_value_wherever_it_is_given(old, new, file):
-    def value(*request, **named):
-        (group,), _ = expand(*request, curriculum="plr", **named)
-        return dotted(group.plan.config.model_dump())[new]
+@pytest.mark.parametrize("parent", ["accel", "robust-plr", "minimax", "sfl"])
+def test_a_subclass_has_its_parents_settings_and_then_its_own(parent, file, own_names):
+    child = ok.register_curriculum("child")(type("Child", (ok.CURRICULA[parent],), {}))
+    ok.register_curriculum("Grandchild")(type("Grandchild", (child,), {}))
 
-    assert value("quick", settings={old: 7}) == value("quick", sweep={old: [7]}) == 7
-    for table in ("", "[curricula.plr]"):
-        assert value(file(f"{table}\n{old} = 7")) == 7
-        assert value(file(f"{table}\n{old} = 7"), settings={new: 8}) == 8
-    assert value(file(f"[sweep]\n{old} = [1, 2]"), sweep={new: [8]}) == 8
-    assert expand("quick", sweep={old: [7]})[0][0].name == f"{old}=7"
-    with pytest.raises(ok.KitError, match="both set and swept"):
-        expand("quick", settings={old: 1}, sweep={new: [2]})
+    def settings(source, name):
+        return make_plan(source, {"curriculum": name}).config.model_dump(exclude={"curriculum"})
 
-
-def test_earlier_names_work_as_arguments_and_attributes():
-    ppo = PPOSettings(entropy_fade=0.25).model_copy(update={"learning_rate_fade": 0.5})
-    assert (ppo.entropy_anneal, ppo.learning_rate_anneal) == (0.25, 0.5)
-    assert (ppo.entropy_fade, ppo.learning_rate_fade) == (0.25, 0.5)
-    config = ok.load_run(STORED / "format-1/run").config
-    assert config.fade_steps == config.anneal_steps == 160 and config.plr is None
-    assert config.model_dump(include={"fade_steps"}) == {"anneal_steps": 160}
-    assert "entropy_anneal" not in config.model_dump(exclude={"ppo": {"entropy_fade"}})["ppo"]
-    assert not hasattr(ppo, "fade_steps") and not hasattr(config, "prl")
-
-
-def test_no_doc_has_an_earlier_name():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/**/*.ipynb")]
-    assert [page.name for page in pages if any(old in page.read_text() for old in FIELDS)] == []
+    for preset in ("quick", "maze"):
+        assert (
+            settings(preset, "child") == settings(preset, "grandchild") == settings(preset, parent)
+        )
+    own = file("[curricula.grandchild]\nsteps = 7\n[curricula.child]\nsteps = 5\nseed = 3")
+    assert settings(own, "grandchild") == settings("quick", parent) | {"steps": 7, "seed": 3}

@@ -5,12 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import toy as cue
-from helpers import KEY
+from helpers import KEY, ppo_loss
 
 import ocued_kit as ok
 from ocued_kit.envs.contract import Decision, Player
 from ocued_kit.labs.transformer import BothViews, Guesser, evaluate_apart
-from ocued_kit.learning.ppo import PPOSettings, ppo_loss
 from ocued_kit.learning.rollout import play, self_play, side_by_side
 from ocued_kit.models.player import chosen
 
@@ -61,7 +60,7 @@ def test_stepwise_and_teacher_forced_agree_and_an_agent_sees_only_those_before_i
             ]
 
         advantage = jax.random.normal(KEY, taken.shape)
-        gradient = jax.grad(lambda p: ppo_loss(p, seen, advantage, PPOSettings(), 0.1)[0])(player)
+        gradient = jax.grad(lambda p: ppo_loss(p, seen, advantage))(player)
         changes = [forced(taken.at[..., agent].set(1 - taken[..., agent])) for agent in (0, 1)]
         changes.append(forced(taken, seen.observation.own.at[:, :, 1].add(1)))
         return seen.decision, forced(taken), changes, gradient.params

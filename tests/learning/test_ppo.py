@@ -9,12 +9,12 @@ import ocued_kit as ok
 from ocued_kit.envs.contract import Decision, Observation, Outcome
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.ppo import (
+    Outputs,
     PPOSettings,
     RewardSettings,
     advantages,
     clip,
     even_out,
-    ppo_loss,
     training_reward,
 )
 from ocued_kit.learning.rollout import Trajectory
@@ -48,21 +48,13 @@ def test_shaped_reward_is_shared_and_anneals(progress, expected):
 
 @pytest.mark.always
 def test_the_loss_matches_a_hand_worked_one():
-    class Fixed:
-        def unroll(self, memory, observation):
-            return None, jnp.log(jnp.full((2, 2), 0.5)), jnp.array([[1.0], [0.0]])
-
+    outputs = Outputs(jnp.log(jnp.full((2, 2), 0.5)), jnp.array([[1.0], [0.0]]), {}, None)
     # Ratios 2 and 0.625; advantages +1 and -1 once normalised; value targets 2 and -2.
     old = Decision(
         jnp.array([0, 1]), jnp.log(jnp.array([0.25, 0.8])), jnp.zeros(2), jnp.zeros((2, 1))
     )
-    loss, _ = ppo_loss(
-        Fixed(),
-        Trajectory(Observation(None, None), old, None),
-        jnp.array([2.0, -2]),
-        PPOSettings(),
-        0.1,
-    )
+    batch = Trajectory(Observation(None, None), old, None)
+    loss, _ = ok.PPO().loss(outputs, batch, jnp.array([2.0, -2]), PPOSettings(entropy=0.1))
     policy, value = -(1.2 - 0.8) / 2, 0.5 * (1.8**2 + 2**2) / 2
     assert loss == pytest.approx(policy + 0.5 * value - 0.1 * np.log(2), rel=1e-5)
 
@@ -90,15 +82,15 @@ def test_actor_and_critic_are_clipped_apart():
 
 
 @pytest.mark.parametrize("shape", [(9, 4), (4, 9)])
-def test_muon_evens_out_a_trunks_singular_values_and_leaves_all_else(shape):
+def test_muon_evens_out_any_layers_singular_values_and_leaves_heads_and_biases(shape):
     left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), False)
     step = jnp.array(left * [20, 8, 3, 1] @ right)
-    before = {"actor_trunk": {"kernel": step, "bias": step[0]}, "actor_head": {"kernel": step}}
-    after = even_out(before)
-    strengths = left.T @ after["actor_trunk"].pop("kernel") @ right.T
+    before = {"actor_mine": {"kernel": step, "bias": step[0]}, "actor_head": {"kernel": step}}
+    after = even_out(before, ok.ActorCritic.without_muon)
+    strengths = left.T @ after["actor_mine"].pop("kernel") @ right.T
     np.testing.assert_allclose(strengths, np.diag(np.diag(strengths)), atol=1e-3)
     assert 0.6 * 3 < np.diag(strengths).min() < np.diag(strengths).max() < 1.5 * 3
-    assert same(after, before | {"actor_trunk": {"bias": step[0]}})
+    assert same(after, before | {"actor_mine": {"bias": step[0]}})
 
 
 @pytest.mark.parametrize("partner", ["self", "scripted"])

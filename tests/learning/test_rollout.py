@@ -3,12 +3,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import toy
-from helpers import KEY, same
+from helpers import KEY, ppo_loss, same
 
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import stack, take
 from ocued_kit.learning import rollout as playing
-from ocued_kit.learning.ppo import PPOSettings, ppo_loss
 from ocued_kit.models.network import ActorCritic
 from ocued_kit.models.player import NetworkPlayer, chosen, initial_params, observation_shape, sample
 from ocued_kit.models.settings import NetworkSettings
@@ -54,7 +53,7 @@ def test_replay_gives_the_stored_outputs_and_a_gradient_to_every_parameter(memor
         np.testing.assert_allclose(value[..., 0], kept.decision.value, atol=1e-5)
 
     advantage = jax.random.normal(KEY, kept.decision.value.shape)
-    gradient = jax.jit(jax.grad(lambda p: ppo_loss(p, kept, advantage, PPOSettings(), 0.01)[0]))
+    gradient = jax.jit(jax.grad(lambda p: ppo_loss(p, kept, advantage)))
     for path, leaf in jax.tree.leaves_with_path(gradient(player).params):
         assert np.any(leaf), path
 

@@ -132,8 +132,8 @@ def test_a_round_runs_through_the_ten_files_that_the_docs_walk_through(kind):
         sys.setprofile(None)
     package = Path(ok.__file__).parent
     ours = {Path(f).relative_to(package).as_posix() for f in files if package in Path(f).parents}
-    # Not counted: the environment behind its methods, and looking up a name or an old name.
-    ours = {name for name in ours if not name.startswith(("envs/", "aliases/", "registry.py"))}
+    # Not counted: the environment behind its methods, and looking up a name.
+    ours = {name for name in ours if not name.startswith(("envs/", "registry.py"))}
     page = (ROOT / "docs/development.md").read_text()
     listed = set(re.findall(r"^\| \d+ \| `(\S+\.py)`", page, re.MULTILINE))
     assert "learning/ppo.py" in ours and len(ours) <= 10

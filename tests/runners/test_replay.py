@@ -20,7 +20,7 @@ def rounds(runner, count):
 
 
 def held(state):
-    return state.buffer.tasks[: state.extra.count].tolist()
+    return state.buffer.tasks[: state.buffer.count].tolist()
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,6 @@ from pathlib import Path
 from typing import Any
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-# As they were before their curricula were retuned. A run that began under these goes on under them.
-EARLIER = PRESETS | {path.stem: path for path in Path(__file__).parent.glob("earlier/*.toml")}
 
 _CURRICULA = {
     "dr": "dr",

@@ -60,6 +60,8 @@ class Judge(nn.Module):
 class IDRL(ActorCritic):
     """The `network.*` settings are those of the two cooks."""
 
+    without_muon = ("actor",)
+
     @nn.nowrap
     def blank_memory(self, shape: tuple[int, ...]) -> dict[str, Any]:
         cooks = dict.fromkeys(STANCES, super().blank_memory(shape))

@@ -15,7 +15,7 @@ from ocued_kit.evaluation.partners import Who
 from ocued_kit.evaluation.population import Member, Meta, Population
 from ocued_kit.labs.roles.network import IDRL, as_policy, cooks, verdicts
 from ocued_kit.learning.partners import FrozenPopulation
-from ocued_kit.learning.ppo import Metrics, advantages, ppo_update
+from ocued_kit.learning.ppo import PPO, Metrics, Student, advantages
 from ocued_kit.learning.rollout import Trajectory, side_by_side
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
@@ -62,17 +62,26 @@ def timetable(key: Array, steps: int, envs: int, changing: float) -> Array:
     return (coin < 0.5) ^ ((changes < changing) & (jnp.arange(steps)[:, None] > when * steps))
 
 
-def judge_loss(
-    player: NetworkPlayer, batch: Trajectory, truth: Array, *_: Any
-) -> tuple[Array, Metrics]:
+class JudgeLearner(PPO):
+    """PPO's minibatches and optimiser. In place of advantages it is handed the true labels."""
+
+    def outputs(self, student: Student, batch: Trajectory) -> Any:
+        return take(verdicts(student.player, batch.observation), jnp.s_[:, :, 0])
+
+    def loss(
+        self, outputs: Any, batch: Trajectory, advantage: Array, ppo: Any
+    ) -> tuple[Array, Metrics]:
+        return judge_loss(outputs, advantage)
+
+
+def judge_loss(verdict: Any, truth: Array) -> tuple[Array, Metrics]:
     """Cross-entropy for the relation network, and squared error for the danger network."""
-    verdict = take(verdicts(player, batch.observation), jnp.s_[:, :, 0])
     is_saboteur, is_wary, earned = jnp.unstack(truth, axis=-1)
     relation = optax.sigmoid_binary_cross_entropy(verdict[0], 1 - is_saboteur).mean()
     case = jax.nn.one_hot(2 * is_saboteur.astype(int) + is_wary.astype(int), 4)
     danger = jnp.mean((jnp.sum(verdict[1].reshape(case.shape) * case, -1) - earned) ** 2)
     right = jnp.mean((verdict[0] < 0) == is_saboteur)
-    return relation + danger, {"loss": relation + danger, "danger_loss": danger, "right": right}
+    return relation + danger, {"danger_loss": danger, "right": right}
 
 
 @CURRICULA.register("friend-or-foe")
@@ -97,8 +106,8 @@ class FriendOrFoe(Runner):
         )
         truth = jnp.stack([is_saboteur, is_wary, earned[..., 0]], axis=-1)
         seen = rollout.learner.replace(memory=None)
-        student, losses = ppo_update(
-            learn_key, student, seen, truth, self.ppo, self.progress(student), loss=judge_loss
+        student, losses = JudgeLearner().update(
+            learn_key, student, seen, truth, self.ppo, self.progress(student)
         )
         return state.replace(key=key, student=student), self.report(rollout) | losses
 

@@ -1,1 +1,0 @@
-"""Names that earlier releases used. They go on working, and no doc mentions them."""

@@ -1,0 +1,58 @@
+import pandas as pd
+import pytest
+from helpers import STORED
+from PIL import Image
+from typer.testing import CliRunner
+
+import ocued_kit as ok
+from ocued_kit.cli import app
+from ocued_kit.experiment import training
+
+FILE = STORED / "experiment-1/experiment.toml"
+
+
+def test_an_experiment_ends_in_a_table_and_a_figure_and_a_repeat_trains_nothing(
+    tmp_path, monkeypatch
+):
+    result = CliRunner().invoke(app, ["experiment", str(FILE), "--out", str(tmp_path)])
+    assert "Two epochs, $2$: ppo.epochs=2" in result.stdout, result.exception
+    table = pd.read_csv(tmp_path / "table.csv", index_col="runs")
+    assert table["seeds"].to_dict() == {"Control": 3, "Two epochs, $2$": 1}
+    assert len(pd.read_csv(tmp_path / "returns.csv")) == 4 * 2
+    assert Image.open(tmp_path / "figure.png").width > 1000
+    run = ok.load_run(tmp_path / "two-epochs-2/seed-5")
+    assert (run.config.ppo.epochs, run.config.envs, run.finished) == (2, 4, True)
+
+    monkeypatch.delattr(training, "Engine")
+    again = ok.run_experiment(FILE, tmp_path, progress=False)
+    assert again["mean"].tolist() == pytest.approx(table["mean"].tolist())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("ppo.epochs", "ppo.epoch", r"\[arms.Two epochs.*Did you mean 'ppo.epochs'"),
+        ("ppo.epochs = 2", 'learner = "broken"', r"Two epochs.*: partner_action needs"),
+        ("Labyrinth", "Labyrint", r"\[test\].*Did you mean 'Labyrinth'"),
+        ("episodes = 2", "episode = 2", "Did you mean 'test.episodes'"),
+        ("episodes = 2", 'partner = "stay"', "needs an environment of two agents"),
+        ("Two epochs, $2$", "control!", "name needs letters or digits of its own"),
+        ("[arms.", "[arm.", "needs a table of settings for each arm"),
+        ("format = 1", "format = 2", "Upgrade ocued-kit"),
+    ],
+)
+def test_a_slip_anywhere_is_named_before_anything_trains(old, new, message, tmp_path, own_names):
+    @ok.register_learner("broken")
+    class Broken(ok.PPO):
+        def loss(self, outputs, batch, advantage, ppo):
+            return batch.partner_action
+
+    (tmp_path / "a.toml").write_text(FILE.read_text().replace(old, new))
+    with pytest.raises(ok.KitError, match=message):
+        ok.run_experiment(tmp_path / "a.toml", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_train_names_the_command_for_a_file_with_arms():
+    with pytest.raises(ok.KitError, match="ocued experiment"):
+        ok.train(FILE)
