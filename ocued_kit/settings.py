@@ -11,8 +11,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
 
 from ocued_kit.errors import KitError, unknown
+from ocued_kit.storage.files import THOUSANDS, Grouped
 
 NOT_A_NUMBER = "Input should be a number, not true or false"
+GROUPED = "Write a whole number with no point in it, as in 500000"
 COMMON = ("ppo", "reward", "settings")  # The groups that every curriculum or network is handed.
 
 
@@ -26,8 +28,8 @@ class Settings(BaseModel):
     @classmethod
     def _numbers_are_numbers(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
         value = validate(given)
-        if _is_truth_for_number(given, value):
-            raise PydanticCustomError("truth_for_number", NOT_A_NUMBER)
+        if cause := _misread(given, value):
+            raise PydanticCustomError("misread", cause)
         return value
 
     @classmethod
@@ -95,17 +97,25 @@ def _is_group(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Settings)
 
 
-def refuse_truth_for_number(key: str, given: Any, value: Any) -> None:
+def refuse_misread(key: str, given: Any, value: Any) -> None:
     """The same check for a setting that is no field of a group, and that became `value`."""
-    if _is_truth_for_number(given, value):
-        raise KitError(f"The setting {key} cannot be {given!r}. {NOT_A_NUMBER}.")
+    if cause := _misread(given, value):
+        raise KitError(f"The setting {key} cannot be {given!r}. {cause}.")
 
 
-def _is_truth_for_number(given: Any, value: Any) -> bool:
-    """Pydantic takes True for 1, and its strict mode would refuse a list for a tuple too."""
+def _misread(given: Any, value: Any) -> str | None:
+    """Why `value` may not be what was meant. Pydantic takes True for 1, and 500.000 for 500.
+
+    Its strict mode would refuse both, but also a list for a tuple.
+    """
     if isinstance(given, list | tuple | np.ndarray) and isinstance(value, list | tuple):
-        return any(map(_is_truth_for_number, given, value))
-    return isinstance(given, bool | np.bool_) and type(value) in (int, float)
+        return next(filter(None, map(_misread, given, value)), None)
+    if isinstance(given, bool | np.bool_) and type(value) in (int, float):
+        return NOT_A_NUMBER
+    is_grouped = isinstance(given, Grouped) or (
+        isinstance(given, str) and THOUSANDS.fullmatch(given)
+    )
+    return GROUPED if is_grouped and type(value) is int else None
 
 
 def explain(error: ValidationError, keys: list[str], prefix: str = "") -> KitError:

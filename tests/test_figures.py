@@ -11,7 +11,6 @@ from ocued_kit import figures
 from ocued_kit.envs import kitchen
 from ocued_kit.experiment.config import dotted
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.experiment.presets import EARLIER
 from ocued_kit.figures import measuring, saving, study, tables
 
 SAMPLE = STORED / "tables-1"
@@ -53,7 +52,7 @@ def test_the_proxys_figure_ends_with_two_people():
     left, right = figures.with_proxy().axes
     labels = [label.get_text() for label in left.get_yticklabels()]
     assert labels == [*figures.Tables()["with_proxy"]["runs"].unique(), "two people"]
-    assert numbers(right)[-1] == ["118", "176", "102", "113", "81"]
+    assert numbers(right)[-1] == ["95", "134", "76", "83", "56"]
 
 
 def test_the_worst_levels_curve_runs_from_the_worst_kitchen_to_the_mean():
@@ -195,9 +194,9 @@ def test_a_partner_matrix_has_every_pair_and_good_self_play(monkeypatch):
     assert len(pairs) == 64 and pairs.query("policy == partner")["mean_return"].min() >= 100
 
 
-@pytest.mark.parametrize("label", study.CURRICULA)
-def test_the_laptop_study_keeps_the_settings_that_made_its_tables(label):
-    preset, changes = study.STUDIES["laptop"].runs[label]
-    then = make_plan(preset, study.BUDGET | {"curriculum": changes["curriculum"]}, EARLIER).config
-    now = make_plan(preset, dotted(changes)).config
-    assert now.model_copy(update={"checkpoint_every": then.checkpoint_every}) == then
+def test_a_run_with_short_episodes_takes_the_same_test_as_the_other_rows():
+    run = ok.load_run("chef-dr")
+    card = run.policy.card
+    card = card.model_copy(update={"env": card.env.model_copy(update={"time_limit": 100})})
+    short = replace(run, policy=ok.Policy(card, run.policy.params))
+    assert measuring.self_play([short], 1).equals(measuring.self_play([run], 1))

@@ -7,22 +7,27 @@ import tomllib
 from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
-LAYERS = ["envs", "models", "challenge", "learning", "runners", "evaluation", "experiment"]
-LAYERS += ["people", "plots", "adapters", "widgets", "study", "benchmarks", "figures", "cli"]
-LAYERS += ["labs"]
+LAYERS = ["version", "errors", "arguments", "startup", "storage", "settings", "source_hash"]
+LAYERS += ["registry", "importing", "envs", "models", "challenge", "learning", "runners"]
+LAYERS += ["evaluation", "experiment", "people", "plots", "running", "adapters", "widgets", "study"]
+LAYERS += ["benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
 
 
-def imports(path):
-    nodes = ast.walk(ast.parse(path.read_text()))
-    return {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+def imported_layers(path):
+    names = []
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names += [f"{start}{alias.name}.".split(".") for alias in node.names]
+    return {
+        name[1] if name[1] in LAYERS else "__init__" for name in names if name[0] == "ocued_kit"
+    }
 
 
-def test_imports_point_up_the_layers_only():
-    for rank, layer in enumerate(LAYERS):
-        for path in (PACKAGE / layer).rglob("*.py"):
-            assert not {f"ocued_kit.{later}" for later in LAYERS[rank + 1 :]} & {
-                ".".join(module.split(".")[:2]) for module in imports(path)
-            }, path
+def test_every_module_has_a_layer_and_imports_from_no_later_one():
+    for path in PACKAGE.rglob("*.py"):
+        rank = LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+        assert imported_layers(path) <= set(LAYERS[: rank + 1]), path
 
 
 def test_nothing_outside_the_labs_names_them():

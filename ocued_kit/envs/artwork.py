@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ocued_kit.arguments import builtin, is_list, listed, whole
+from ocued_kit.envs.level_value import is_index_layout
 from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError
 
@@ -109,7 +110,9 @@ def gallery(
     """The `picture` of a level or a state, or a sheet of a list, a stack or a dict of them."""
     captions = None if captions is None else listed(captions)
     columns = None if columns is None else whole("columns", columns, 0)
-    if isinstance(things, Mapping):
+    if is_index_layout(things):
+        things = [things]
+    elif isinstance(things, Mapping):
         things, captions = list(things.values()), captions or list(things)
     elif is_list(things):
         things = builtin(things)

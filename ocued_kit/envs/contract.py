@@ -45,6 +45,7 @@ class Environment(Protocols, ABC):
     stay_action: ClassVar[int] = 0
     solved_above: ClassVar[float] = 0.0  # An episode with a higher return counts as solved.
     level_settings: ClassVar[tuple[str, ...]] = ()  # The fields that only shape new levels.
+    usual_view: ClassVar[str | None] = None  # For a function or a library that names none.
 
     def __post_init__(self) -> None:
         make_whole(self, "time_limit", 1)

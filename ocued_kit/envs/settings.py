@@ -9,7 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment
 from ocued_kit.envs.wrappers import WRAPPERS, Wrapper
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.settings import Settings, explain, refuse_truth_for_number
+from ocued_kit.settings import Settings, explain, refuse_misread
 
 
 class EnvSettings(Settings):
@@ -40,7 +40,7 @@ class EnvSettings(Settings):
         except ValidationError as error:
             raise explain(error, keys, prefix="env.") from None
         for key, given in options.items():
-            refuse_truth_for_number(f"env.{key}", given, getattr(env, key))
+            refuse_misread(f"env.{key}", given, getattr(env, key))
         return env
 
     def spelled_out(self) -> "EnvSettings":
@@ -70,7 +70,7 @@ class WrapperSettings(Settings):
         for name, amount in self.amounts():
             with about(f"wrappers.{name}"):
                 checked[name] = WRAPPERS[name](None, amount).amount
-            refuse_truth_for_number(f"wrappers.{name}", amount, checked[name])
+            refuse_misread(f"wrappers.{name}", amount, checked[name])
         return type(self)(**checked)
 
     def around(self, inner: Any, kind: type[Wrapper]) -> Any:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 from jax import Array
 
 from ocued_kit.arguments import is_list, listed, whole
@@ -33,7 +33,7 @@ class Agent:
         seats = [whole("seat", each, 0, match.env.agents - 1) for each in listed(seat)]
         if len(seats) < match.env.agents:
             refuse_joint(match.player)
-        self._seat, self._is_list = Seat(match.player, np.array([seats])), is_list(seat)
+        self._seat, self._is_list = Seat(match.player, jnp.array([seats])), is_list(seat)
         (self._context,) = jax.jit(prepare)(stack([level]), [self._seat])
         self._carry = jax.random.key(seed), True, match.player.blank_memory((1, len(seats)))
 

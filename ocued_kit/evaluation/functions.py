@@ -20,7 +20,6 @@ from ocued_kit.errors import KitError, about
 from ocued_kit.learning.rollout import Games, Seat, look
 
 Function = Callable[..., Any]  # From an observation to an action, or a class of such.
-USUAL_VIEWS = {"kitchen": "grid", "maze": "ahead"}
 
 
 class StandIn(Player):
@@ -95,9 +94,9 @@ def stand_in(env: Environment, function: Function) -> StandIn:
 def view_for(env: Environment, view: str | None) -> View:
     """The view of that name, or else the usual one. The adapters choose theirs in this way too."""
     name = EnvSettings.of(env).name
-    if view is None and name not in USUAL_VIEWS:
+    if not (view := view or env.usual_view):
         raise KitError(f"The {name} has no usual view. Name one.")
-    seen_by = VIEWS[view or USUAL_VIEWS[name]]()
+    seen_by = VIEWS[view]()
     if seen_by.env_name not in (None, name):
         raise KitError(f"The view {view!r} is for the {seen_by.env_name}, not the {name}.")
     return seen_by

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ocued_kit.arguments import is_list
+from ocued_kit.arguments import is_list, listed
 from ocued_kit.envs.contract import Environment, Size
 from ocued_kit.envs.level_value import LevelValue, is_index_layout, is_text
 from ocued_kit.envs.stacks import unstack
@@ -40,7 +40,7 @@ def lasting(levels: Any) -> Any:
     An array of numbers stays as it is, because in some environments that is a level.
     """
     is_numbers = isinstance(levels, np.ndarray | jax.Array) and levels.dtype.kind not in "OUT"
-    return list(levels) if is_list(levels) and not is_numbers else levels
+    return listed(levels) if is_list(levels) and not is_numbers else levels
 
 
 def one_level(env: Environment, source: Any) -> Any:

@@ -1,13 +1,14 @@
 """Who plays with whom, and where: from a user's arguments to matches that are ready to play."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ocued_kit.arguments import whole
-from ocued_kit.envs.contract import VIEWS, Environment, Player
+from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Player
 from ocued_kit.envs.settings import EnvSettings
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.functions import StandIn, view_named_by
@@ -72,7 +73,7 @@ class Match:
         except KitError as error:
             if is_given:
                 raise
-            env, named = _as_mazes(levels, error)
+            env, named = _wherever_read(levels, error)
         marked = isinstance(first, Policy) and first.card.saw_test_levels
         players = player_for(env, first), partner_for(env, second)
         if any(isinstance(player, StandIn) and player.view.fixed_size for player in players):
@@ -86,13 +87,13 @@ class Match:
         )
 
 
-def _as_mazes(levels: Any, not_kitchens: KitError) -> tuple[Environment, dict[str, Any]]:
+def _wherever_read(levels: Any, refusal: KitError) -> tuple[Environment, dict[str, Any]]:
     """Baselines and functions come from no environment, so the levels decide where they play."""
-    env = EnvSettings(name="maze").build().for_evaluation()
-    try:
-        return env, named_levels(env, levels)
-    except KitError:
-        raise not_kitchens from None
+    for name in (name for name in ENVIRONMENTS if ENVIRONMENTS[name].usual_view):
+        with suppress(KitError):
+            env = EnvSettings(name=name).build().for_evaluation()
+            return env, named_levels(env, levels)
+    raise refusal from None
 
 
 def baselines_for(partners: Sequence[str]) -> list[str]:
@@ -188,9 +189,9 @@ def _homes(populations: Sequence[Population], levels: Any) -> list[tuple[Populat
 
 
 def _env_of(players: Sequence[Resolved]) -> Environment:
-    """That of the first policy, or else of a view that a function asks for, or else the kitchen."""
+    """That of the first policy, or else of a view that a function asks for, or else the default."""
     if policies := [who for who in players if isinstance(who, Policy)]:
         return policies[0].env.for_evaluation()
     views = filter(None, map(view_named_by, filter(callable, players)))
     names = filter(None, (VIEWS[view].env_name for view in views))
-    return EnvSettings(name=next(names, "kitchen")).build().for_evaluation()
+    return EnvSettings(name=next(names, EnvSettings().name)).build().for_evaluation()

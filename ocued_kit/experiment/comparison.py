@@ -10,7 +10,7 @@ from ocued_kit.evaluation.crossplay import cross_play
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.evaluation.population import Population
 from ocued_kit.evaluation.statistics import improvement, over_seeds, require_columns, seeds_met
-from ocued_kit.experiment.grouping import RunOrFolder, Runs, arms, grouped  # noqa: F401
+from ocued_kit.experiment.grouping import Runs, arms
 
 
 def compare(

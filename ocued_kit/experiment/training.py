@@ -146,7 +146,7 @@ def _train_group(
 
 def _padded_as_begun(plan: Plan, folders: list[RunFolder | None]) -> Plan:
     """A run goes on with levels of the size that its checkpoint's buffer has."""
-    size = next(filter(None, (folder and folder.old_padding() for folder in folders)), None)
+    size = next(filter(None, (folder.old_padding() for folder in folders if folder)), None)
     if plan.given_levels is None or size is None:
         return plan
     env, levels = plan.config.env.build(), unstack(plan.given_levels)

@@ -18,7 +18,7 @@ from ocued_kit.evaluation.population import HELD_OUT, load_population
 from ocued_kit.evaluation.watching import watch
 from ocued_kit.experiment.folder import Run
 from ocued_kit.experiment.level_log import snapshots_by_round
-from ocued_kit.models.policy import PolicyCard, weight_shapes
+from ocued_kit.models.policy import Policy, PolicyCard, weight_shapes
 
 CURVE_POINTS = 40
 LEVELS_SHOWN = 3  # Of each stage of training.
@@ -84,7 +84,7 @@ def levels(runs: Sequence[Run]) -> pd.DataFrame:
 def self_play(runs: Sequence[Run], episodes: int, levels: str | None = None) -> pd.DataFrame:
     """Each seed with itself, by default in the test kitchens."""
     played = (
-        evaluate(run.policy, levels, SELF, episodes).assign(seed=run.config.seed) for run in runs
+        evaluate(_tested(run), levels, SELF, episodes).assign(seed=run.config.seed) for run in runs
     )
     return _means(pd.concat(played), ["seed", "level"])
 
@@ -100,13 +100,13 @@ def validation(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
 def with_partners(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
     """Each seed beside the held-out partners, in those test kitchens that its view can hold."""
     names = _test_kitchens(runs[0])
-    return pd.concat(_held_out(run.policy, names, episodes, run.config.seed) for run in runs)
+    return pd.concat(_held_out(_tested(run), names, episodes, run.config.seed) for run in runs)
 
 
 def with_proxy(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
     """The same beside the model of people."""
     played = (
-        evaluate(run.policy, _test_kitchens(run), HUMAN_PROXY, episodes).assign(
+        evaluate(_tested(run), _test_kitchens(run), HUMAN_PROXY, episodes).assign(
             seed=run.config.seed
         )
         for run in runs
@@ -152,6 +152,13 @@ def walks(runs: Sequence[Run]) -> pd.DataFrame:
         mean = np.mean([episode.rewards.sum() for episode in episodes])
         visits.append(shares.assign(rank=rank, level=text, mean_return=mean))
     return pd.concat(visits)
+
+
+def _tested(run: Run) -> Policy:
+    """Its policy with the usual time limit, which the other rows of a figure have too."""
+    card = run.policy.card
+    env = card.env.model_copy(update={"time_limit": kitchen.Kitchen().time_limit})
+    return Policy(card.model_copy(update={"env": env}), run.policy.params)
 
 
 def _test_kitchens(run: Run) -> list[str]:

@@ -81,7 +81,7 @@ def with_partners(source: Source = None) -> Figure:
 def with_proxy(source: Source = None) -> Figure:
     """Return beside `human-proxy`, the model of people, and what two people earned."""
     ours, games = required(source, "with_proxy"), load_games(SHIPPED_GAMES / GAMES_FILE).summary()
-    people = games.groupby("kitchen")["return_per_400"].mean()[ours["level"].unique()]
+    people = games.groupby("kitchen")["first_400"].mean()[ours["level"].unique()]
     label = "two people" + " (recorded)" * ("two people" in set(ours["runs"]))
     theirs = pd.DataFrame({"runs": label, "level": people.index, "mean_return": people.to_numpy()})
     scores = pd.concat([ours, theirs])
@@ -89,7 +89,7 @@ def with_proxy(source: Source = None) -> Figure:
     left, right = figure.subplots(1, 2, sharey=True)
     _by_kitchen(right, scores, "mean_return")
     _means(left, scores, "mean_return", dict.fromkeys(ours["runs"], "ours"))
-    note = "A proxy is not a person. The people's return is for 400 steps (Carroll et al., 2019)."
+    note = "A proxy is not a person. Two people: their first 400 steps (Carroll et al., 2019)."
     figure.supxlabel(note, fontsize=10)
     return figure
 

@@ -15,8 +15,8 @@ from ocued_kit.arguments import as_path
 from ocued_kit.envs.kitchen import Kitchen
 from ocued_kit.envs.kitchen.codes import MAX_SIDE
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.experiment.comparison import Runs, grouped
 from ocued_kit.experiment.folder import Run
+from ocued_kit.experiment.grouping import Runs, grouped
 from ocued_kit.figures import measuring
 from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import read_json, write_csv

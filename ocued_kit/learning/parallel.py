@@ -38,8 +38,8 @@ def only_if(flag: Array | bool, work: Callable[[], Any], otherwise: Any) -> Any:
     if flag is True:
         return work()
     work = jax.jit(work)  # So that it is traced only once.
-    otherwise = _filled(otherwise, work)
-    return jax.lax.cond(_in_any(flag), lambda: where(flag, work(), otherwise), lambda: otherwise)
+    otherwise, own = _filled(otherwise, work), jnp.asarray(flag)
+    return jax.lax.cond(_in_any(own), lambda: where(own, work(), otherwise), lambda: otherwise)
 
 
 def either(flag: Array, first: Callable[[], Any], second: Callable[[], Any]) -> Any:

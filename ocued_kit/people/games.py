@@ -64,12 +64,18 @@ class Games:
         return rows[list(dict.fromkeys([*self.records[0].labels(), *rows]))]
 
     def summary(self) -> pd.DataFrame:
-        """A row for each game: its labels, `steps`, `return`, and `return_per_400` steps."""
+        """A row for each game: its labels, `steps`, `return`, `return_per_400` and `first_400`.
+
+        People get better within a game. So only `first_400`, the return in the first 400 steps,
+        compares with a policy's return. It is NaN for a shorter game.
+        """
         rows = pd.DataFrame(
             game.labels() | {"steps": len(game.actions), "return": float(game.replayed[1].sum())}
             for game in self.records
         )
-        return rows.assign(return_per_400=400 * rows["return"] / rows["steps"])
+        rows["return_per_400"] = 400 * rows["return"] / rows["steps"]
+        first = pd.Series([float(game.replayed[1][:400].sum()) for game in self.records])
+        return rows.assign(first_400=first.where(rows["steps"] >= 400))
 
     def save_csv(self, path: str | Path) -> None:
         """Write `frame` as a CSV file that `load_games` reads."""

@@ -14,12 +14,12 @@ from typing import Any
 import pandas as pd
 
 from ocued_kit.errors import KitError, about
-from ocued_kit.storage.files import read_text, unmarked
+from ocued_kit.storage.files import THOUSANDS, read_text, unmarked
 
 MAX_BYTES, MAX_TITLE_LINES = 50_000_000, 1000
 EMPTY = ("", "na", "<na>", "n/a", "#n/a", "nan", "null")  # As R, Excel and others write a gap.
 NUMBER = re.compile(r"[-+]?(\d+\.?|\d*\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")  # In many countries, 500.000 is 500000.
+
 Record = tuple[range, list[str]]  # The numbers of a row's lines, and its cells.
 
 

@@ -13,13 +13,15 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
+from ocued_kit.arguments import MAX_DIGITS
 from ocued_kit.errors import KitError
 
 MAX_CONFIG_BYTES = 10_000_000
 PARTIAL = ".partial"  # Ends the name of a file that is still being written.
 # A spreadsheet would run a cell that starts like this, apart from the apostrophes.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
-MAX_DEPTH, MAX_DIGITS = 50, 100  # In JSON and TOML. Far more would break the code that uses them.
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")  # In many countries, 500.000 is 500000.
+MAX_DEPTH = 50  # Of JSON and TOML. Far more would break the code that uses them.
 TOO_DEEP = f"It is nested too deeply. The limit is {MAX_DEPTH} levels."
 TOO_LONG = f"It has a number of more than {MAX_DIGITS} digits."
 BACKSLASH = (
@@ -75,7 +77,7 @@ def parse_toml(text: str) -> dict[str, Any]:
     If the text is not TOML at all, that error's `__cause__` is the `tomllib.TOMLDecodeError`.
     """
     try:
-        tables = tomllib.loads(text)
+        tables = tomllib.loads(text, parse_float=_real)
     except tomllib.TOMLDecodeError as error:
         advice = BACKSLASH if re.match("Unescaped|Invalid hex|Escaped", str(error)) else ""
         raise KitError(f"The file is not valid TOML: {error}. {advice}".strip()) from error
@@ -86,6 +88,14 @@ def parse_toml(text: str) -> dict[str, Any]:
     for string in filter(MISREAD_PATH.search, _checked_strings(tables)):
         raise KitError(f"{string[:60]!r} holds a control character. {BACKSLASH}")
     return tables
+
+
+class Grouped(float):
+    """A number that was written like 500.000, which in many countries means 500000."""
+
+
+def _real(text: str) -> float:
+    return Grouped(text) if THOUSANDS.fullmatch(text) else float(text)
 
 
 def _checked_strings(record: Any) -> list[str]:

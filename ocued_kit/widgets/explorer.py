@@ -7,8 +7,8 @@ import jax
 import pandas as pd
 import traitlets
 
-from ocued_kit.experiment.comparison import RunOrFolder
 from ocued_kit.experiment.folder import Run, load_run
+from ocued_kit.experiment.grouping import RunOrFolder
 from ocued_kit.experiment.level_log import caption, snapshots_by_round
 from ocued_kit.widgets.base import Reply, Widget, script
 from ocued_kit.widgets.editor import LevelEditor

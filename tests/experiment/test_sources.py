@@ -118,3 +118,29 @@ def test_a_subclass_has_its_parents_settings_and_then_its_own(parent, file, own_
         )
     own = file("[curricula.grandchild]\nsteps = 7\n[curricula.child]\nsteps = 5\nseed = 3")
     assert settings(own, "grandchild") == settings("quick", parent) | {"steps": 7, "seed": 3}
+
+
+@pytest.mark.parametrize(
+    "line", ["steps=500.000", "env.time_limit=1.000", "network.hidden=[1.000]"]
+)
+def test_a_point_between_thousands_is_not_read_as_a_small_whole_number(line, file):
+    for arguments in ([file(line)], ["quick", "--set", line]):
+        with pytest.raises(ok.KitError, match="no point in it"):
+            cli.app(["train", *arguments, "--out", "run"])
+    config = make_plan(file("steps = 5e5\nreward.scale = 1.000"), {}).config
+    assert (config.steps, config.reward.scale) == (500_000, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("steps = " + "[" * 5000 + "]" * 5000, "nested too deeply"),
+        ("steps = " + "9" * 5000, "more than 100 digits"),
+        ('init = "C:\\new"', "Windows path"),
+    ],
+    ids=["deep", "long", "path"],
+)
+def test_toml_that_cannot_be_read_is_refused_with_its_cause(line, cause, file):
+    for arguments in ([file(line)], ["quick", "--set", line]):
+        with pytest.raises(ok.KitError, match=cause):
+            cli.app(["train", *arguments, "--out", "run"])

@@ -39,6 +39,7 @@ class Kitchen(Environment):
     stay_action = STAY
     solved_above = SOUP_REWARD
     level_settings = ("generator", "height", "width")
+    usual_view = "grid"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -33,6 +33,8 @@ class Maze(Environment):
     agents = 1
     actions = 7
     stay_action = 3
+    level_settings = ("walls",)
+    usual_view = "ahead"
 
     def __post_init__(self) -> None:
         super().__post_init__()
