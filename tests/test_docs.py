@@ -9,7 +9,7 @@ from helpers import ROOT, TINY
 from ocued_kit.experiment import plan
 from ocued_kit.experiment.given import given
 
-PAGES = [ROOT / "README.md", ROOT / "notebooks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), ROOT / "notebooks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
