@@ -1,7 +1,6 @@
 """A study's TOML file, and the order in which each participant plays its rounds."""
 
 import re
-import tomllib
 from contextlib import chdir
 from itertools import product
 from pathlib import Path
@@ -10,18 +9,19 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, Field, field_validator
 
 from ocued_kit.envs import kitchen
+from ocued_kit.envs.kitchen.level import needed_size
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.levels import named_levels, one_level
 from ocued_kit.evaluation.partners import BASELINES, player_for, resolve
 from ocued_kit.models.policy import Policy
 from ocued_kit.settings import Settings
-from ocued_kit.storage.files import read_text
+from ocued_kit.storage.files import parse_toml, read_text
 
 EXAMPLE = Path(__file__).with_name("example.toml")
 MAX_BYTES, MAX_ROUNDS, MAX_STEPS = 100_000, 50, 10_000
-# Those of the results. The questions add theirs.
-COLUMNS = ["participant", "arrival", "round", "kitchen", "partner", "return"]
-COLUMNS += ["attempts", "started", "seconds", "game"]
+# The columns of the results. Each question adds two. No question's name can hold a dot.
+COLUMNS = ["participant", "arrival", "round", "kitchen", "partner", "return", "attempts"]
+COLUMNS += ["started", "seconds", "seconds.paused", "seconds.stalled", "pace", "game"]
 
 
 def _unindented(text: str) -> str:
@@ -50,16 +50,12 @@ class Design(Settings):
     partners: list[Words] = Field(min_length=1, max_length=MAX_ROUNDS)
     seat: int = Field(0, ge=0, le=1)
     steps: int = Field(400, ge=1, le=MAX_STEPS)
-    pace: float = Field(5, ge=0, le=20)  # Steps a second. With 0 the kitchen waits for each move.
+    # Steps a second, by default as in the recorded games. With 0 the kitchen waits for each move.
+    pace: float = Field(6.7, ge=0, le=20)
     scale: list[Words] = Field(["1", "2", "3", "4", "5"], min_length=2, max_length=11)
     comment: Text = ""  # A question that is answered in words, or not at all.
     questions: dict[str, Words] = Field({}, max_length=20)
     practice: Practice = Practice()
-
-    def rating(self, place: int) -> int:
-        """What is stored for an answer: its place from 1, or on a scale of numbers its number."""
-        is_numbers = all(re.fullmatch(r"[-+]?[0-9]{1,9}", label) for label in self.scale)
-        return int(self.scale[place - 1]) if is_numbers else place
 
     @field_validator("scale", mode="before")
     @classmethod
@@ -107,19 +103,19 @@ class Study(Settings):
     weights: dict[str, str]  # The fingerprint of each partner that is a policy.
 
     def rounds(self, arrival: int) -> list[Round]:
-        """Those of the participant who came as number `arrival`, from 1."""
+        """The rounds of the participant who came as number `arrival`, counted from 1."""
         pairs, practice = list(product(self.kitchens, self.design.partners)), self.design.practice
         order = balanced_order(len(pairs), arrival - 1)
         rounds = [Round(number, *pairs[index]) for number, index in enumerate(order, 1)]
         return [Round(0, practice.kitchen, practice.partner), *rounds] if practice.steps else rounds
 
     def level(self, round: Round) -> kitchen.Level:
-        """Where it is played."""
+        """The kitchen in which a round is played."""
         text = self.kitchens[round.kitchen] if round.number else self.practice_kitchen
         return kitchen.Level.from_text(text)
 
     def steps(self, round: Round) -> int:
-        """How long it lasts."""
+        """How many steps a round lasts."""
         return self.design.steps if round.number else self.design.practice.steps
 
 
@@ -135,15 +131,18 @@ def balanced_order(count: int, row: int) -> list[int]:
     return order[::-1] if is_reversed else order
 
 
-def read_study(path: Path) -> tuple[Study, dict[str, str | Policy]]:
-    """The study in a file, and its partners by name. Its paths start from the file's folder."""
+def read_study(path: Path, begun: Study | None = None) -> tuple[Study, dict[str, str | Policy]]:
+    """The study in a file, and its partners by name. Its paths start from the file's folder.
+
+    `begun` is the stored study, if somebody has taken part already. That study must be able to go
+    on, even if the kit now has another default pace, another example or stricter checks.
+    """
     with about(path):
-        try:
-            design = Design.checked(tomllib.loads(read_text(path, MAX_BYTES)))
-        except tomllib.TOMLDecodeError as error:
-            raise KitError(f"The file is not valid TOML: {error}.") from None
-        except RecursionError:
-            raise KitError("The file is nested too deeply.") from None
+        design = Design.checked(parse_toml(read_text(path, MAX_BYTES)))
+        if begun and path == EXAMPLE:
+            design = begun.design
+        elif begun and "pace" not in design.model_fields_set:
+            design = design.model_copy(update={"pace": begun.design.pace})
         with chdir(path.parent):
             levels = named_levels(kitchen.Kitchen(), design.kitchens)
             if (count := len(levels) * len(design.partners)) > MAX_ROUNDS:
@@ -152,6 +151,9 @@ def read_study(path: Path) -> tuple[Study, dict[str, str | Policy]]:
                     f"{MAX_ROUNDS}."
                 )
             practice = one_level(kitchen.Kitchen(), design.practice.kitchen)
+            if not begun:
+                _check_kitchens(levels)
+                _check_kitchens({design.practice.kitchen: practice})
             partners = {
                 name: _partner(name) for name in [*design.partners, design.practice.partner]
             }
@@ -162,6 +164,17 @@ def read_study(path: Path) -> tuple[Study, dict[str, str | Policy]]:
         weights={n: who.fingerprint() for n, who in partners.items() if isinstance(who, Policy)},
     )
     return study, partners
+
+
+def _check_kitchens(levels: dict[str, kitchen.Level]) -> None:
+    """Refuse a kitchen in which no soup can be served, or which is listed under two names."""
+    first_names: dict[kitchen.Level, str] = {}
+    for name, level in levels.items():
+        if not (facts := kitchen.analyse(level)).solvable:
+            raise KitError(f"{name}: {facts}")
+        first = first_names.setdefault(level.padded(*needed_size(level)), name)
+        if first != name:
+            raise KitError(f"{first} and {name} are the same kitchen. List it only once.")
 
 
 def _partner(name: str) -> str | Policy:

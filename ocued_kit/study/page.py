@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ocued_kit.envs import kitchen
 from ocued_kit.errors import KitError
 from ocued_kit.models.policy import Policy, read_policy
 from ocued_kit.storage.files import read_json, write_json
@@ -18,8 +19,9 @@ PAGE_FILE = "page.json"
 class ServedPlay(Play):
     """`Play` for somebody who may not choose where the server writes."""
 
-    def __init__(self, level: str, partner: str, games: Path) -> None:
-        super().__init__(level, partner)
+    def __init__(self, levels: Mapping[str, str], partner: str, games: Path) -> None:
+        parsed = {name: kitchen.Level.from_text(text) for name, text in levels.items()}
+        super().__init__(parsed, partner)
         self._games = games
 
     def _do_save(self, name: str, replace: bool) -> Reply:
@@ -32,9 +34,10 @@ class ServedPlay(Play):
         return super()._do_save(str(self._games / f"{stem}.safetensors"), replace)
 
 
-def leave_game(home: Path, level: str, partner: str, games: Path) -> None:
-    """Have `page(home)` show a game."""
-    write_json(home / PAGE_FILE, {"level": level, "partner": partner, "folder": str(games)})
+def leave_game(home: Path, levels: Mapping[str, kitchen.Level], partner: str, games: Path) -> None:
+    """Have `page(home)` show a game in the first of `levels`. A visitor can choose another."""
+    texts = {name: level.to_text() for name, level in levels.items()}
+    write_json(home / PAGE_FILE, {"levels": texts, "partner": partner, "folder": str(games)})
 
 
 def leave_study(
@@ -53,7 +56,7 @@ def page(home: Path = Path()) -> Widget:
     """The widget for what was left in `home`, which is where a kernel starts."""
     left = read_json(home / PAGE_FILE)
     if "study" not in left:
-        return ServedPlay(left["level"], left["partner"], Path(left["folder"]))
+        return ServedPlay(left["levels"], left["partner"], Path(left["folder"]))
     study = Study.checked(left["study"])
     policies = {name: read_policy(_copy_of(name, home, study)) for name in study.weights}
     return Session(study, left["baselines"] | policies, Path(left["folder"]))

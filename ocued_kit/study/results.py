@@ -1,52 +1,93 @@
 """A study's folder as a table."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from ocued_kit.arguments import as_path
 from ocued_kit.storage.files import write_csv
-from ocued_kit.study.design import COLUMNS, Round
-from ocued_kit.study.folder import Participant, participants, stored_study
+from ocued_kit.study.design import COLUMNS, Design, Round
+from ocued_kit.study.folder import Participant, participants
+from ocued_kit.study.soundness import checked_study
+
+# A dash is a minus sign unless it follows a word, as in "Bad-1".
+NUMBER = re.compile(r"(?:(?<!\w)-)?\d{1,9}")
+DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 
 
 def load_study(folder: str | Path, csv: str | Path | None = None) -> pd.DataFrame:
     """A row for each finished round of a study but the practice, with its return and ratings.
+
+    A question `helpful` gives the columns `helpful.label`, with the answer as the participant saw
+    it, and `helpful`, with that answer's number.
 
     Args:
         folder: Where `ocued play --study` saved the results. The study may still be running.
         csv: Also write the table to this file, in which a spreadsheet runs no comment as a formula.
     """
     path = as_path("folder", folder)
-    design = stored_study(path).design
+    design = checked_study(path).design
     rows = [
-        _row(participant, round)
+        _row(participant, round, design)
         for participant in participants(path)
         for round in participant.entry.rounds
         if round.number and participant.is_finished(round)
     ]
-    answers = dict.fromkeys(design.questions, "Int64")
+    labels = pd.CategoricalDtype(design.scale, ordered=True)
+    answers: dict[str, object] = {}
+    for name in design.questions:
+        answers |= {name: "Int64" if _numbers(design.scale) else labels, f"{name}.label": labels}
     answers |= {"comment": "string"} if design.comment else {}
-    frame = pd.DataFrame(rows, columns=[*COLUMNS, *answers]).astype(answers)
+    times = dict.fromkeys(["seconds", "seconds.paused", "seconds.stalled", "pace"], float)
+    frame = pd.DataFrame(rows, columns=[*COLUMNS, *answers]).astype(times | answers)
     frame["started"] = pd.to_datetime(frame["started"], utc=True)
     if csv is not None:
         write_csv(as_path("csv", csv), frame)
     return frame
 
 
-def _row(participant: Participant, round: Round) -> dict[str, object]:
-    notes, game = participant.notes(round), participant.game_file(round)
-    return {
+def _row(participant: Participant, played: Round, design: Design) -> dict[str, object]:
+    notes, game = participant.notes(played), participant.game_file(played)
+    row: dict[str, object] = {
         "participant": participant.entry.code,
         "arrival": participant.entry.arrival,
-        "round": round.number,
-        "kitchen": round.kitchen,
-        "partner": round.partner,
+        "round": played.number,
+        "kitchen": played.kitchen,
+        "partner": played.partner,
         "return": notes.score,
         "attempts": notes.attempts,
         "started": notes.started,
         "seconds": notes.seconds,
+        "seconds.paused": notes.paused,
+        "seconds.stalled": notes.stalled,
         "game": f"{game.parent.name}/{game.stem}",
         "comment": notes.comment,
-        **(notes.ratings or {}),
     }
+    if notes.seconds and notes.paused is not None and notes.seconds > notes.paused:
+        # The clock starts at the first step, so it times one step fewer than the round has.
+        row["pace"] = round((design.steps - 1) / (notes.seconds - notes.paused), 2)
+    for name, rating in (notes.ratings or {}).items():
+        label = rating if isinstance(rating, str) else _label_in_format_1(rating, design.scale)
+        row |= {name: _numbers(design.scale).get(label, label), f"{name}.label": label}
+    return row
+
+
+def _numbers(scale: list[str]) -> dict[str, int]:
+    """The number of each label: the one written in it, or else its place from 1.
+
+    The result is empty if neither is safe, as for `[0, 5, "Many"]`.
+    """
+    written = {label: [*map(int, NUMBER.findall(label.translate(DASHES)))] for label in scale}
+    own = {label: found[0] for label, found in written.items() if len(found) == 1}
+    if len(set(own.values())) == len(scale):
+        return own
+    places = {label: place for place, label in enumerate(scale, 1)}
+    return places if all(written[label] in ([], [places[label]]) for label in scale) else {}
+
+
+def _label_in_format_1(rating: int, scale: list[str]) -> str:
+    """Format 1 stored a label's place from 1, or on a scale of plain numbers the number."""
+    if all(re.fullmatch(r"[-+]?[0-9]{1,9}", label) for label in scale):
+        return {int(label): label for label in scale}[rating]
+    return scale[rating - 1]

@@ -1,6 +1,5 @@
 """The widget that leads one participant through a study. The page never learns who a partner is."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -21,7 +20,7 @@ from ocued_kit.widgets.base import Reply, Widget, script
 from ocued_kit.widgets.game import Game
 from ocued_kit.widgets.play import frame_of, whole_sheet
 
-MAX_COMMENT = 2000
+MAX_COMMENT = 20_000  # Characters. A cell of Excel holds 32,767.
 SHOWN = {"title", "instructions", "thanks", "pace", "scale", "comment"}
 
 
@@ -72,12 +71,14 @@ class Session(Widget):
         if self._at[0] == "instructions":
             self._go_on()
 
-    def _do_step(self, actions: list[int]) -> None:
+    def _do_step(self, actions: list[int], times: Mapping[str, float] = {}) -> None:
+        """The page measures the round's `times`, because only it knows why the game stood still."""
         if self._at[0] != "round":
             return
         try:
             if not self._game.done:
                 self._step([whole("An action", action, 0, 5) for action in actions])
+                self._times = {kind: times.get(kind) for kind in ("seconds", "paused", "stalled")}
             if self._game.done:  # If saving fails, the page offers to try again.
                 self._save_game()
         except Displaced:
@@ -95,9 +96,9 @@ class Session(Widget):
         if len(comment) > MAX_COMMENT:
             raise KitError(f"The comment is longer than the limit of {MAX_COMMENT:,} characters.")
         places = [whole("A rating", rating, 1, len(design.scale)) for rating in ratings]
+        answers = {name: design.scale[place - 1] for name, place in zip(names, places, strict=True)}
         words = comment.encode(errors="replace").decode()  # A browser can send half a character.
         try:
-            answers = dict(zip(names, map(design.rating, places), strict=True))
             self._participant.record(self._round, ratings=answers, comment=words)
             self._go_on()
         except Displaced:
@@ -109,17 +110,15 @@ class Session(Widget):
             attempts, now = participant.notes(self._round).attempts, datetime.now(UTC)
             started = now.isoformat(timespec="seconds")
             participant.record(self._round, attempts=attempts + 1, started=started)
-            self._began = time.monotonic()
         with participant.holding():  # So that a displaced page stops now, and not at the end.
             game.step(actions)
-        self._seconds = round(time.monotonic() - self._began, 1)
 
     def _save_game(self) -> None:
         """The partner is saved by name, because its weights are far larger than the game."""
         players = [PERSON, PERSON]
         players[1 - self._game.seat] = self._round.partner
         game = replace(self._game.episode(), players=tuple(players))
-        notes = {"seconds": self._seconds, "score": float(game.rewards.sum()), "ratings": None}
+        notes = self._times | {"score": float(game.rewards.sum()), "ratings": None}
         self._participant.record(self._round, game, **notes)
         self._go_on()
 
@@ -130,7 +129,8 @@ class Session(Widget):
             self._show("thanks")
             return
         if participant.is_finished(due):
-            self._show("questions", due.number, score=participant.notes(due).score)
+            notes = participant.notes(due)
+            self._show("questions", due.number, score=notes.score, started=notes.started)
         else:
             self._game: Game = new_game(self._study, self._partners, due, participant.entry.arrival)
             self._frame = frame_of(self._game, self._sheet)

@@ -30,7 +30,7 @@ def refusal(monkeypatch, tmp_path):
     ("arguments", "cause"),
     [
         (["--level=cramped_rom"], "Did you mean 'cramped_room'?"),
-        (["--level=test"], "One level is needed"),
+        (["--tabs=0"], "--tabs must be"),
         (["--partner=chief"], "Did you mean 'chef'?"),
         ([f"--partner={WALKER}"], "A policy for the maze"),
         (["--study=absent.toml"], "absent.toml: No such file"),

@@ -42,6 +42,20 @@ def test_the_example_is_read_alike_as_windows_and_an_indenting_editor_save_it(tm
     ]
 
 
+def test_the_usual_pace_is_the_recorded_games_and_a_begun_study_goes_on_as_it_began(tmp_path):
+    path = tmp_path / "study.toml"
+    path.write_text(LEAST)
+    assert read_study(path)[0].design.pace == read_study(EXAMPLE)[0].design.pace == 6.7
+    path.write_text(LEAST + "pace = 5")
+    begun, _ = read_study(path)
+    path.write_text(LEAST)
+    assert read_study(path, begun)[0] == begun
+    assert read_study(EXAMPLE, begun)[0] == begun  # The host cannot undo a change to that file.
+    path.write_text(LEAST.replace('room"', 'room", "test"') + "pace = 6.7")
+    stated, _ = read_study(path, begun)
+    assert stated.design.pace == 6.7 and len(stated.kitchens) == 6
+
+
 @pytest.mark.parametrize("seat", [0, 1])
 def test_in_the_usual_practice_the_partner_who_stands_still_blocks_no_station(seat):
     assert read_study(EXAMPLE)[0].design.practice == Practice()
@@ -87,11 +101,21 @@ def test_paths_start_from_the_file_and_a_set_of_kitchens_is_spelled_out(tmp_path
         (LEAST.replace("stay", f"{STORED}/format-1/maze.safetensors"), "A policy for the maze"),
         (LEAST.replace("cramped_room", "cramped_rom"), "Did you mean 'cramped_room'?"),
         (LEAST.replace("cramped_room", "suite_solo"), "100 rounds, and the limit is 50"),
+        (LEAST.replace('"cramped_room"', '"shut.txt"'), "shut: Not solvable: neither chef can"),
+        (LEAST + "practice.kitchen = 'shut.txt'", "shut.txt: Not solvable"),
+        (LEAST.replace('room"', 'room", "test"'), "cramped_room and cramped_room-"),
+        (LEAST.replace('room"', 'room", "copy.txt"'), "cramped_room and copy are the same kitchen"),
+        (LEAST.replace("stay", "C:\\Users\\me\\run"), "single quotes"),
+        pytest.param(LEAST + "steps = " + "9" * 5000, "digits", id="long"),
+        pytest.param(LEAST + "scale = [1, 0x" + "f" * 5000 + "]", "digits", id="hexadecimal"),
+        pytest.param("questions" + ".a" * 5000 + " = 1", "nested too deeply", id="dotted"),
         pytest.param(LEAST + "#" * 100_000, "larger than the limit", id="large"),
         pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
     ],
 )
 def test_a_mistake_is_named_with_its_file(text, cause, tmp_path):
     (tmp_path / "study.toml").write_text(text)
+    (tmp_path / "shut.txt").write_text("WWPWWW\nO1.2WX\nWWBWWW")
+    (tmp_path / "copy.txt").write_text(kitchen.load_level("cramped_room").padded(4, 5).to_text())
     with pytest.raises(ok.KitError, match=f"study.toml: .*{re.escape(cause)}"):
         read_study(tmp_path / "study.toml")

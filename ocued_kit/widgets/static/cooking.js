@@ -15,6 +15,7 @@ const KEYS = [
 export const CHEFS = ["Chef 1", "Chef 2"];
 export const HELP = ["W A S D move, E uses, Q waits", "Arrows move, Space uses, full stop waits"];
 const HANDS = ["nothing", "an onion", "a plate", "a soup"];
+const STALLED = "The game waits for the computer, and will go on by itself.";
 
 // The kitchen, below its score and time and above a `banner` for advice.
 export class Stage {
@@ -29,7 +30,13 @@ export class Stage {
     this.banner = h("div", { class: "ok-banner", role: "status" });
     this.hands = h("div", { class: "ok-unseen", "aria-live": "polite" });
     const top = row(this.score, this.bar, this.time);
-    this.element = h("div", { class: "ok-stage" }, top, this.canvas, this.banner, this.hands);
+    const stall = h("div", { class: "ok-banner", role: "status", hidden: "" }, STALLED);
+    clock.onstall = (stalled) => {
+      [stall.hidden, this.banner.hidden] = [!stalled, stalled];
+      this.canvas.style.opacity = stalled ? 0.4 : "";
+    };
+    const parts = [top, this.canvas, stall, this.banner, this.hands];
+    this.element = h("div", { class: "ok-stage" }, ...parts);
     this.shown = {};
   }
 

@@ -15,24 +15,30 @@ function form(label, send, ...fields) {
   return h("form", { onsubmit: (e) => (e.preventDefault(), send()) }, ...fields, row(submit));
 }
 
-// A tab keeps its code through a reload. If the browser refuses that, it is typed again.
-function memory(key) {
+// One value in the browser's `sessionStorage` or `localStorage`. The browser may refuse its
+// storage, and the study must then work without it.
+function memory(storage, key) {
   const tried = (use) => {
     try {
-      return use(sessionStorage);
+      return use(window[storage]);
     } catch {}
   };
   return {
-    get: () => tried((store) => store.getItem(key)),
-    set: (code) => tried((store) => (code ? store.setItem(key, code) : store.removeItem(key))),
+    get: () => tried((store) => JSON.parse(store.getItem(key))),
+    set: (value) => tried((store) => store.setItem(key, JSON.stringify(value))),
+    clear: () => tried((store) => store.removeItem(key)),
   };
 }
 
+const grouped = (number) => number.toLocaleString("en");
+
 async function render({ model, el }) {
   const texts = model.get("_texts");
-  const kernel = new Kernel(model, "Type the same code if it asks. Finished rounds are saved.");
+  const kernel = new Kernel(model, "Finished rounds and your answers are kept.");
   const [screen, frame] = [() => model.get("_screen"), () => model.get("_frame")];
-  const remembered = memory(`ocued-kit study: ${texts.title}`);
+  // A tab keeps its code through a reload. Answers are kept for any tab until Python has them.
+  const remembered = memory("sessionStorage", `ocued-kit study: ${texts.title}`);
+  const unsent = (code) => memory("localStorage", `ocued-kit answers: ${code} in ${texts.title}`);
   const isPlaying = () => screen().name === "round" && !frame().done;
   const clock = new Clock({
     people: () => [frame().seat],
@@ -52,13 +58,17 @@ async function render({ model, el }) {
     return kernel.ask(action, details);
   }
   async function step(actions) {
-    if (!(await kernel.ask("step", { actions })).failed) return;
-    clock.reset();
+    const times = Object.fromEntries(
+      Object.entries(clock.times).map(([kind, seconds]) => [kind, +seconds.toFixed(2)]),
+    );
+    if (!(await kernel.ask("step", { actions, times })).failed) return;
+    clock.stop();
     retry.hidden = !frame().done;
     advise();
   }
   function press(seat, action, holds) {
-    if (isPlaying()) (kernel.say(""), clock.press(seat, action, holds));
+    const wouldPlayUnseen = clock.stalled && !texts.pace; // In real time the clock drops the key.
+    if (isPlaying() && !wouldPlayUnseen) (kernel.say(""), clock.press(seat, action, holds));
     advise();
   }
   function advise() {
@@ -108,14 +118,38 @@ async function render({ model, el }) {
         );
         return h("fieldset", {}, h("legend", {}, words), row(...choices));
       });
-      const box = h("textarea", { rows: 3, maxlength: texts.longest });
-      const comment = now.number && texts.comment ? labelled(texts.comment, box) : null;
-      function send() {
-        const ratings = groups.map((group) => +group.querySelector(":checked")?.value || null);
-        ask("answer", { number: now.number, ratings, comment: box.value });
+      const box = h("textarea", { rows: 3 });
+      const limit = h("div", { class: "ok-notice", role: "status" });
+      const comment = now.number && texts.comment ? [labelled(texts.comment, box), limit] : [];
+      const answers = () => ({
+        ratings: groups.map((group) => +group.querySelector(":checked")?.value || null),
+        comment: box.value,
+      });
+      const excess = () => [...box.value].length - texts.longest; // Characters as Python counts.
+      function showLimit() {
+        const over = excess() > 0 ? ` Take out ${grouped(excess())} to go on.` : "";
+        write(limit, `Up to ${grouped(texts.longest)} characters.${over}`);
+        limit.classList.toggle("ok-failed", excess() > 0);
       }
-      const result = prose(`Your team scored ${now.score} points.`);
-      return [`${roundName(now)} is over`, result, form("Continue", send, ...groups, comment)];
+      function send() {
+        if (excess() > 0) box.focus();
+        else ask("answer", { number: now.number, ...answers() });
+      }
+      const sheet = form("Continue", send, ...groups, ...comment);
+      // The time at which the round was started tells its answers from those of any other round.
+      sheet.oninput = () => {
+        unsent(now.code).set({ started: now.started, ...answers() });
+        showLimit();
+      };
+      const kept = unsent(now.code).get();
+      if (kept?.started === now.started) {
+        box.value = kept.comment;
+        kept.ratings.forEach((place, at) => {
+          if (place) groups[at].querySelectorAll("input")[place - 1].checked = true;
+        });
+      }
+      showLimit();
+      return [`${roundName(now)} is over`, prose(`Your team scored ${now.score} points.`), sheet];
     },
     thanks: () => [texts.title, prose(texts.thanks)],
     displaced: () => [
@@ -131,7 +165,9 @@ async function render({ model, el }) {
     write(heading, title);
     write(who, now.code ? `Participant ${now.code}` : "");
     body.replaceChildren(...parts);
-    if (now.code) remembered.set(["thanks", "displaced"].includes(now.name) ? null : now.code);
+    if (["thanks", "displaced"].includes(now.name)) remembered.clear();
+    else if (now.code) remembered.set(now.code);
+    if (["round", "thanks"].includes(now.name)) unsent(now.code).clear();
     // Never a button or an answer: keys that were meant for the kitchen may still be coming.
     const first = { round: stage.canvas, code: body.querySelector("input") }[now.name] ?? heading;
     requestAnimationFrame(() => first.focus());
