@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -13,21 +14,31 @@ LAYERS += ["evaluation", "experiment", "people", "plots", "running", "adapters",
 LAYERS += ["benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
 
 
-def imported_layers(path):
-    names = []
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names += [f"{start}{alias.name}.".split(".") for alias in node.names]
-    return {
-        name[1] if name[1] in LAYERS else "__init__" for name in names if name[0] == "ocued_kit"
-    }
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def test_every_module_has_a_layer_and_imports_from_no_later_one():
-    for path in PACKAGE.rglob("*.py"):
-        rank = LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
-        assert imported_layers(path) <= set(LAYERS[: rank + 1]), path
+def imports(module):
+    """The kit's modules that it imports anywhere, inside functions too."""
+    names = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        if isinstance(node, ast.ImportFrom):
+            inside = (f"{node.module}.{alias.name}" for alias in node.names)
+            names |= {name if name in MODULES else node.module for name in inside}
+    return names & MODULES.keys()
+
+
+def test_no_module_imports_from_a_later_layer_and_no_imports_form_a_circle():
+    def rank(module):
+        return LAYERS.index([*module.split("."), "__init__"][1])
+
+    graph = {module: imports(module) for module in MODULES}
+    assert [(m, other) for m in graph for other in graph[m] if rank(other) > rank(m)] == []
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
 def test_nothing_outside_the_labs_names_them():

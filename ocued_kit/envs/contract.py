@@ -9,10 +9,10 @@ from jax import Array
 
 from ocued_kit.arguments import make_whole
 from ocued_kit.envs.protocols import Protocols
+from ocued_kit.envs.protocols import Size as Size
 from ocued_kit.errors import KitError
 from ocued_kit.registry import Registry
 
-Size = tuple[int, int]  # Height and width.
 MAX_TIME = 2**31 - 1  # Clocks count in 32 bits.
 
 
@@ -151,3 +151,9 @@ class Player(struct.PyTreeNode):
 
 ENVIRONMENTS: Registry[type[Environment]] = Registry("environment")
 VIEWS: Registry[type[View]] = Registry("view")
+
+
+def as_png(env_name: str, level_or_state: Any) -> bytes | None:
+    """The picture that a notebook shows for it. Its environment knows how to draw it."""
+    env = ENVIRONMENTS[env_name]()
+    return env.draw(level_or_state, None, env.tile)._repr_png_()

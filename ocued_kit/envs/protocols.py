@@ -5,15 +5,13 @@ Each method here does what the kit falls back on when an environment has not wri
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, ClassVar, Self
 
 from jax import Array
 
 from ocued_kit.errors import KitError, unknown
 
-if TYPE_CHECKING:
-    from ocued_kit.envs.contract import Player, Size
-    from ocued_kit.envs.designer import Designer
+Size = tuple[int, int]  # Height and width.
 
 
 class Editing:
@@ -31,8 +29,8 @@ class Editing:
 class Designing:
     """For the curricula that have a teacher."""
 
-    def designer(self) -> "Designer":
-        """The game in which a teacher builds a level."""
+    def designer(self) -> Any:
+        """A `Designer`: the game in which a teacher builds a level."""
         raise NotImplementedError
 
 
@@ -63,15 +61,15 @@ class Naming:
 class Sizing:
     """For levels of several sizes, which must be padded to one before they are stacked."""
 
-    def generated_size(self) -> "Size":
+    def generated_size(self) -> Size:
         """The size of a `random_level`."""
         return (1, 1)
 
-    def size_of(self, level: Any) -> "Size":
+    def size_of(self, level: Any) -> Size:
         """The size to which `level` is padded when any size will do."""
         return (1, 1)
 
-    def fit(self, level: Any, size: "Size") -> Any:
+    def fit(self, level: Any, size: Size) -> Any:
         """The same level to play, held in arrays of `size`."""
         return level
 
@@ -95,15 +93,23 @@ class Measuring:
         """The rules under which policies are evaluated, if they differ from those of training."""
         return self
 
-    def scripted(self) -> "Player":
-        """A hand-written player."""
+    def scripted(self) -> Any:
+        """A hand-written `Player`."""
         raise KitError(f"{type(self).__name__} has no scripted player.")
 
 
 class Drawing:
-    """For galleries and GIFs."""
+    """For galleries, GIFs and the widgets."""
 
-    def draw(self, states: Sequence[Any], captions: Sequence[str], tile: int) -> Any:
+    tile: ClassVar[int] = 48  # What `draw` is given for a picture of one level.
+    action_names: ClassVar[tuple[str, ...]] = ()  # The last stands for all later actions too.
+    agent_name: ClassVar[str] = "Agent"
+
+    def scene(self, level_or_state: Any) -> Any:
+        """An `artwork.Scene`: the sprites of its cells and of its agents."""
+        raise KitError(f"The widgets cannot draw {type(self).__name__}, which has no method scene.")
+
+    def draw(self, states: Any, captions: Sequence[str] | None, tile: int) -> Any:
         """A Pillow image of `states` side by side, at `tile` pixels a cell."""
         raise KitError(f"{type(self).__name__} cannot draw itself.")
 

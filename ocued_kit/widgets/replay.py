@@ -13,7 +13,6 @@ import numpy as np
 import traitlets
 from jax import Array
 
-from ocued_kit.envs import maze
 from ocued_kit.envs.stacks import stack, take
 from ocued_kit.envs.wrappers import ViewWrapper
 from ocued_kit.errors import KitError
@@ -25,9 +24,6 @@ from ocued_kit.models.policy import Policy
 from ocued_kit.widgets.base import Reply, Widget, script
 from ocued_kit.widgets.panels import Panel, panels
 from ocued_kit.widgets.sheet import Sheet
-
-KITCHEN_ACTIONS = ("up", "down", "right", "left", "stay", "interact")
-MAZE_ACTIONS = ("turn left", "turn right", "forward", "nothing")  # The last stands for 3 to 6.
 
 
 class Replay(Widget):
@@ -60,8 +56,7 @@ def replay_reply(title: str, episode: Episode) -> Reply:
 def replay_data(episodes: Mapping[str, Episode]) -> dict[str, Any]:
     """All that the page needs, as JSON."""
     env = next(iter(episodes.values())).env
-    sheet, is_maze = Sheet(env), isinstance(env, maze.Maze)
-    names = MAZE_ACTIONS if is_maze else KITCHEN_ACTIONS
+    sheet, names = Sheet(env), env.action_names or tuple(map(str, range(env.actions)))
     shown = [
         {
             "name": name,
@@ -76,7 +71,7 @@ def replay_data(episodes: Mapping[str, Episode]) -> dict[str, Any]:
 
 def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
     who, steps = episode.players[seat], len(episode.states)
-    title = f"Chef {seat + 1}" if episode.env.agents > 1 else "Walker"
+    title = episode.env.agent_name + (f" {seat + 1}" if episode.env.agents > 1 else "")
     taken = np.minimum(episode.actions[:, seat], actions - 1).tolist()
     if not isinstance(who, Policy):
         return {"title": f"{title}: {who}", "taken": taken}

@@ -3,17 +3,12 @@
 import base64
 import io
 from functools import cache
-from types import ModuleType
 from typing import Any
 
 from PIL import Image
 
-from ocued_kit.envs import kitchen, maze
 from ocued_kit.envs.artwork import Sprite, drawn
 from ocued_kit.envs.contract import Environment
-from ocued_kit.envs.kitchen import drawing as kitchen_drawing
-from ocued_kit.envs.maze import drawing as maze_drawing
-from ocued_kit.errors import KitError
 
 PIXELS = 96
 
@@ -22,9 +17,7 @@ class Sheet:
     """Numbers the sprites as it meets them, so that each picture is sent once."""
 
     def __init__(self, env: Environment) -> None:
-        if not isinstance(env, kitchen.Kitchen | maze.Maze):
-            raise KitError(f"The widgets draw kitchens and mazes, not {type(env).__name__}.")
-        self._drawing: ModuleType = maze_drawing if isinstance(env, maze.Maze) else kitchen_drawing
+        self._env = env
         self._numbers: dict[Sprite, int] = {}
 
     def number(self, sprite: Sprite) -> int:
@@ -33,7 +26,7 @@ class Sheet:
 
     def scene(self, level_or_state: Any) -> dict[str, Any]:
         """What the page's `Board` draws."""
-        tiles, agents = self._drawing.scene(level_or_state)
+        tiles, agents = self._env.scene(level_or_state)
         return {
             "tiles": [[self.number(sprite) for sprite in row] for row in tiles],
             "agents": [[self.number(sprite), row, column] for sprite, row, column in agents],

@@ -40,6 +40,8 @@ class Kitchen(Environment):
     solved_above = SOUP_REWARD
     level_settings = ("generator", "height", "width")
     usual_view = "grid"
+    action_names = ("up", "down", "right", "left", "stay", "interact")
+    agent_name = "Chef"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,7 +126,12 @@ class Kitchen(Environment):
     def scripted(self) -> Player:
         return ScriptedChef()
 
-    def draw(self, states: Sequence[State], captions: Sequence[str], tile: int) -> Any:
+    def scene(self, level_or_state: Any) -> Any:
+        from ocued_kit.envs.kitchen.drawing import scene
+
+        return scene(level_or_state)
+
+    def draw(self, states: Any, captions: Sequence[str] | None, tile: int) -> Any:
         from ocued_kit.envs.kitchen.drawing import draw
 
         return draw(states, captions, tile=tile)

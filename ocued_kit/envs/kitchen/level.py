@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from ocued_kit.envs.contract import Size
+from ocued_kit.envs.contract import Size, as_png
 from ocued_kit.envs.kitchen import text
 from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE
 from ocued_kit.envs.level_value import LevelValue
@@ -48,9 +48,7 @@ class Level(LevelValue):
         return self.replace(cells=jax.device_put(cells))
 
     def _repr_png_(self) -> bytes | None:
-        from ocued_kit.envs.kitchen.drawing import draw
-
-        return draw(self)._repr_png_()
+        return as_png("kitchen", self)
 
 
 def needed_size(level: Level) -> Size:

@@ -8,6 +8,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from ocued_kit.envs.contract import as_png
 from ocued_kit.envs.kitchen.codes import (
     COOKING_TIME,
     COUNTER,
@@ -52,9 +53,7 @@ class State(struct.PyTreeNode):
         return [grid.ravel() for grid in (self.level.cells, self.items, self.onions, self.timers)]
 
     def _repr_png_(self) -> bytes | None:
-        from ocued_kit.envs.kitchen.drawing import draw
-
-        return draw(self)._repr_png_()
+        return as_png("kitchen", self)
 
 
 def start(level: Level, facing: ArrayLike, time_limit: int) -> State:

@@ -35,6 +35,8 @@ class Maze(Environment):
     stay_action = 3
     level_settings = ("walls",)
     usual_view = "ahead"
+    action_names = ("turn left", "turn right", "forward", "nothing")
+    agent_name, tile = "Walker", 40
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -99,7 +101,12 @@ class Maze(Environment):
     def is_test_level(self, level: Level | str) -> bool:
         return named.is_test_maze(named.load_level(level))
 
-    def draw(self, states: Sequence[State], captions: Sequence[str], tile: int) -> Any:
+    def scene(self, level_or_state: Any) -> Any:
+        from ocued_kit.envs.maze.drawing import scene
+
+        return scene(level_or_state)
+
+    def draw(self, states: Any, captions: Sequence[str] | None, tile: int) -> Any:
         from ocued_kit.envs.maze.drawing import draw
 
         return draw(states, captions, tile=tile // 2)  # A maze has twice a kitchen's rows.

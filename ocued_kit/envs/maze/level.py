@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from ocued_kit.envs.contract import as_png
 from ocued_kit.envs.level_value import LevelValue, plain, refuse_other_kind, unquoted
 from ocued_kit.envs.maze.rows import SIDE, WALKERS, border_gaps, find_rows
 from ocued_kit.errors import KitError
@@ -39,9 +40,7 @@ class Level(LevelValue):
         return "\n".join("".join(row) for row in letters)
 
     def _repr_png_(self) -> bytes | None:
-        from ocued_kit.envs.maze.drawing import draw
-
-        return draw(self)._repr_png_()
+        return as_png("maze", self)
 
 
 def sketch(source: str) -> np.ndarray:

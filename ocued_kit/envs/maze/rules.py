@@ -5,6 +5,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from ocued_kit.envs.contract import as_png
 from ocued_kit.envs.maze.level import SIDE, Level
 from ocued_kit.envs.tables import look_up
 
@@ -21,9 +22,7 @@ class State(struct.PyTreeNode):
     time: Array  # int[]: steps taken.
 
     def _repr_png_(self) -> bytes | None:
-        from ocued_kit.envs.maze.drawing import draw
-
-        return draw(self)._repr_png_()
+        return as_png("maze", self)
 
 
 def heading(facing: Array) -> tuple[Array, Array]:
