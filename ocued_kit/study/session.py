@@ -13,7 +13,9 @@ from ocued_kit.envs.kitchen.codes import STATIONS
 from ocued_kit.envs.kitchen.sprites import furniture
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import PERSON
+from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.models.policy import Policy
+from ocued_kit.people.cloning import HELD_OUT_PLAYERS
 from ocued_kit.study.design import Round, Study
 from ocued_kit.study.folder import Displaced, Participant, join
 from ocued_kit.widgets.base import Reply, Widget, script
@@ -115,8 +117,11 @@ class Session(Widget):
 
     def _save_game(self) -> None:
         """The partner is saved by name, because its weights are far larger than the game."""
-        players = [PERSON, PERSON]
-        players[1 - self._game.seat] = self._round.partner
+        players, name = [PERSON, PERSON], self._round.partner
+        partner = self._game.players[1 - self._game.seat]
+        if isinstance(partner, Policy) and partner.card.held_out:  # Its clones are held out too.
+            name = name if name.lower().startswith(HELD_OUT_PLAYERS) else f"{HELD_OUT} {name}"
+        players[1 - self._game.seat] = name
         game = replace(self._game.episode(), players=tuple(players))
         notes = self._times | {"score": float(game.rewards.sum()), "ratings": None}
         self._participant.record(self._round, game, **notes)

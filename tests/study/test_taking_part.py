@@ -106,6 +106,20 @@ def test_a_soup_is_the_return_of_its_round_and_the_practice_is_left_out(host):
     assert ok.load_games(host.results).frame()["soups"].sum() == 2
 
 
+def test_a_held_out_partner_under_another_name_is_marked_in_the_saved_games(host):
+    ok.load_policy("human-proxy").save(host.home / "secret")
+    host.file.write_text(STUDY.replace(', "stay"', ""))
+    host.start()
+    cook(host.tab("p1"), 4, 4, 4)
+    games = ok.load_games(host.results)
+    (name,) = games.summary()["player_0"]
+    assert name == "held-out secret" and ok.load_study(host.results)["partner"].tolist() == [
+        "secret"
+    ]
+    small = {"view": "grid", "network": {"hidden": [2], "memory": "none"}, "updates": 1}
+    assert ok.clone(games, player=name, progress=False, **small).card.held_out
+
+
 def test_a_request_that_is_late_repeated_or_wrong_changes_nothing(host):
     tab = host.tab("p1")
     ask(tab, "answer", number=1, ratings=[1], comment="")

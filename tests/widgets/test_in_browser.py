@@ -376,9 +376,9 @@ def test_keys_move_the_chef_unless_the_replay_has_them_and_no_stray_letter_ends_
     expect(widget).not_to_contain_text("Burnt")
 
 
-@pytest.mark.parametrize("real_time", [True, False])
-def test_no_key_is_lost_to_a_restart_a_slow_link_or_a_busy_kernel(lab, real_time):
-    widget = lab.show(f"play = Play(room, 'stay', real_time={real_time}); play")
+def test_no_key_is_lost_to_a_restart_a_slow_link_or_a_busy_kernel(lab):
+    """Turn by turn. In real time a game waits for a silent kernel, as test_served.py shows."""
+    widget = lab.show("play = Play(room, 'stay', real_time=False); play")
     moves = "[a for a in {}.actions[:, 0].tolist() if a != kitchen.STAY]"
     lab.delay(300)
     click(widget, "Restart")
@@ -387,13 +387,13 @@ def test_no_key_is_lost_to_a_restart_a_slow_link_or_a_busy_kernel(lab, real_time
     click(widget, "Replay")  # It pauses, and plays the keys that still wait.
     assert lab.python(moves.format("play.episode")) == [1, 2, 2, 3, 0, 2]
     lab.delay(0)
-    widget.get_by_label("File").fill(f"{real_time}.safetensors")
+    widget.get_by_label("File").fill("keys.safetensors")
     with lab.busy():
         click(widget, "Restart")
         type_keys(lab, *"dsaewd")
         click(widget, "Save")
     expect(widget).to_contain_text("Saved")
-    saved = f"ok.load_episode('{real_time}.safetensors')"
+    saved = "ok.load_episode('keys.safetensors')"
     assert lab.python(moves.format(saved)) == [2, 1, 3, 5, 0, 2]
 
 
