@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from ocued_kit.arguments import as_path
 from ocued_kit.errors import KitError, about
@@ -19,19 +18,21 @@ IMPORTED = "imported:"  # Begins the name of a module that was run from its path
 
 
 def import_code(source: str | Path) -> None:
-    """Run a Python file, or the code that a run folder keeps, so that its names are registered.
+    """Run a Python file, or the code that a run or its seeds keep, to register its names.
 
     That code can do anything that you can. Read it first, unless you trust its author.
     """
     path = as_path("--import", source).resolve()
-    if not (path / CODE).is_dir():
+    copies = [*path.glob(f"{CODE}/"), *sorted(path.glob(f"seed-*/{CODE}/"))]
+    if not copies:
         return _run_file(path, source)
+    path = copies[0].parent  # Seeds of one run have the same code.
     with about(path / "config.json"):
         names = read_json(path / "config.json").get("modules", [])
     sys.path.insert(0, str(path / CODE))
     for name in names:
         if (file := path / CODE / f"{name}.py").is_file():
-            _run_file(file, Path(source, CODE, file.name))
+            _run_file(file, file)
         else:  # A part of a package, which may import from that package.
             importlib.import_module(name)
 
@@ -54,22 +55,25 @@ def _run_file(path: Path, shown: str | Path) -> None:
         raise KitError(f"--import {where}: {type(error).__name__}: {what}") from None
 
 
-def modules_of(entries: Iterable[Any]) -> tuple[tuple[str, ...], dict[Path, Path]]:
-    """The user's modules that define `entries`, and the files of those and their imports.
+def files_of(module: str) -> dict[Path, bytes]:
+    """A user's module, and then the user's that it imports, each by its place in `CODE`.
 
-    Files go by their place in `CODE`. A script or a notebook is left out: to run it would train.
+    A script or a notebook is left out, because to run it would train.
     """
-    names = list(dict.fromkeys(filter(_file_of, (entry.__module__ for entry in entries))))
-    first, files = tuple(map(_usual_name, names)), {}
+    names, files = [module] if _file_of(module) else [], {}
     for name in names:  # It grows.
-        file, parts = Path(str(_file_of(name))), _usual_name(name).split(".")
-        is_package = file.name == "__init__.py"
-        files[Path(*parts, file.name) if is_package else Path(*parts[:-1], file.name)] = file
+        file = Path(str(_file_of(name)))
+        parts = [file.stem] if name.startswith(IMPORTED) else name.split(".")
+        folders = parts if file.name == "__init__.py" else parts[:-1]
+        files[Path(*folders, file.name)] = file.read_bytes()
         imported = [*_imports(file, sys.modules[name].__package__), ".".join(parts[:-1])]
-        names += [
-            other for other in dict.fromkeys(imported) if other not in names and _file_of(other)
-        ]
-    return first, files
+        names += [new for new in dict.fromkeys(imported) if new not in names and _file_of(new)]
+    return files
+
+
+def module_at(place: Path) -> str:
+    """The name of the module that is kept at this place in `CODE`."""
+    return ".".join(place.with_suffix("").parts).removesuffix(".__init__")
 
 
 def _file_of(name: str) -> Path | None:
@@ -78,13 +82,13 @@ def _file_of(name: str) -> Path | None:
     return file if is_own else None
 
 
-def _usual_name(name: str) -> str:
-    return Path(name).stem if name.startswith(IMPORTED) else name
-
-
 def _imports(file: Path, package: str | None) -> Iterable[str]:
     """The names that a file's `import` statements may load as modules."""
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    try:
+        tree = ast.parse(file.read_bytes())
+    except SyntaxError:  # It is being edited.
+        return
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):

@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable, Iterator
 from importlib.metadata import EntryPoints, entry_points
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from ocued_kit.errors import KitError, unknown
+from ocued_kit.importing import files_of
 from ocued_kit.settings import is_built_in
-from ocued_kit.source_hash import source_hash
+from ocued_kit.source_hash import remember_source, source_hash
 
 T = TypeVar("T")
 
@@ -18,6 +20,7 @@ class Registry(Generic[T]):
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self._entries: dict[str, T] = {}
+        self.files: dict[str, dict[Path, bytes]] = {}  # Behind a user's entries, as they were run.
 
     def register(self, name: str) -> Callable[[T], T]:
         """A decorator that names a class or function. Running its cell again replaces it."""
@@ -27,8 +30,11 @@ class Registry(Generic[T]):
         def add(entry: T) -> T:
             if name in self._entries and is_built_in(self._entries[name]):
                 raise KitError(f"The {self.kind} {name!r} is built in. Give yours another name.")
-            if isinstance(entry, type) and not is_built_in(entry):
-                _refuse_collisions(entry)
+            if not is_built_in(entry):
+                if isinstance(entry, type):
+                    _refuse_collisions(entry)
+                remember_source(entry)
+                self.files[name] = files_of(entry.__module__)
             if name not in self._entries or not is_built_in(entry):
                 self._entries[name] = entry  # A module loaded late never displaces a user's own.
             return entry

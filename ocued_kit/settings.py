@@ -80,6 +80,12 @@ def groups_for(owner: Any, given: Mapping[str, Any], also: Sequence[str] = ()) -
     return groups
 
 
+def set_by_class(owner: Any) -> set[str]:
+    """The dotted keys that `owner` sets in the defaults of its groups."""
+    groups = {name: x for name, x in _defaults(owner).items() if isinstance(x, Settings)}
+    return {f"{name}.{key}" for name, group in groups.items() for key in group.model_fields_set}
+
+
 def _defaults(owner: Any) -> dict[str, Any]:
     """By argument. A class goes by its fields, because its signature may not show them."""
     if not is_dataclass(owner):

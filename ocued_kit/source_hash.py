@@ -3,16 +3,21 @@
 It rests on the syntax tree, so comments, docstrings, layout and Python's version change nothing.
 """
 
+import argparse
 import ast
 import dataclasses
 import dis
+import enum
 import hashlib
+import importlib
 import inspect
+import linecache
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import jax
@@ -21,14 +26,28 @@ from pydantic import BaseModel
 
 from ocued_kit.settings import declared_by
 
-PLAIN = (bool, int, float, complex, str, bytes, type(None))
+PLAIN = (bool, int, float, complex, str, bytes, type(None), range, slice, np.dtype, enum.Enum)
+RECORDS = (BaseModel, SimpleNamespace, argparse.Namespace)
 NOT_CODE = ("_abc_impl", "model_config")  # Libraries put these into every class.
+# Where a decorator, a method, a property or a custom derivative keeps the user's function.
+INSIDE = ("__wrapped__", "__func__", "fget", "func", "fwd", "bwd", "jvp")
+_LINES: dict[str, list[str]] = {}  # By file: its text when it last registered a name.
 
 
 def source_hash(entry: Any) -> str:
     """Covers `entry`, and the settings, helpers and values of the user's own that it names."""
-    text = "\n".join(_describe([entry, *declared_by(entry).values()], entry.__module__, {}))
+    package = entry.__module__.partition(".")[0]
+    text = "\n".join(_describe([entry, *declared_by(entry).values()], package, {}))
     return "ast-" + hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def remember_source(entry: Any) -> None:
+    """Read the source of a new entry now. By the time that it trains, its files may be edited."""
+    if file := getattr(sys.modules.get(entry.__module__), "__file__", None):
+        linecache.checkcache(file)
+        _LINES[file] = linecache.getlines(file)
+    with suppress(Exception):  # Its module has not run to the end, so some parts may be missing.
+        source_hash(entry)
 
 
 def is_users(module: str | None) -> bool:
@@ -55,81 +74,106 @@ def _describe(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[str]:
 
 def _parts(thing: Any, home: str) -> list[Any]:
     """What `thing` is made of. A library's code counts by its name alone, unless it is `home`."""
-
-    def is_own(module: str | None) -> bool:
-        return module == home or is_users(module)
-
     if isinstance(thing, list | tuple):
         return list(thing)
     if isinstance(thing, set | frozenset):
         return sorted(thing, key=repr)
     if isinstance(thing, dict):
         return list(thing.items())
+    if isinstance(thing, PurePath):
+        return [thing.name]  # Its folder is another on a colleague's machine.
     if isinstance(thing, partial):
         return [thing.func, thing.args, thing.keywords]
-    if isinstance(thing, FunctionType) and is_own(thing.__globals__.get("__name__")):
-        return _function_parts(thing)
-    if inspect.isclass(thing):
-        return _class_parts(thing) if is_own(thing.__module__) else [thing.__name__]
     if isinstance(thing, ModuleType):
         return []  # `_function_parts` takes from a module what the code uses.
-    if (
-        is_own(type(thing).__module__)
-        or isinstance(thing, BaseModel)
-        or dataclasses.is_dataclass(thing)
-    ):
+    if isinstance(thing, FunctionType) and _is_own(thing.__globals__.get("__name__"), home):
+        return _function_parts(thing, home)
+    if inspect.isclass(thing) and _is_own(thing.__module__, home):
+        return _class_parts(thing, home)
+    if inspect.isclass(thing):  # A library may have made it from the user's, as `nn.vmap` does.
+        return [thing.__name__, [base for base in thing.__mro__ if _is_own(base.__module__, home)]]
+    is_record = isinstance(thing, RECORDS) or dataclasses.is_dataclass(thing)
+    if is_record or _is_own(type(thing).__module__, home):
         return [type(thing), getattr(thing, "__dict__", None)]
-    # The function inside a decorator, a method, a property or a cached property.
-    inside = [getattr(thing, name, None) for name in ("__wrapped__", "__func__", "fget", "func")]
-    return [each for each in inside if callable(each)] or [getattr(thing, "__name__", None)]
+    if inside := [each for name in INSIDE if callable(each := getattr(thing, name, None))]:
+        return inside
+    # A library's closure, such as a schedule, holds the numbers that the user gave.
+    numbers = [each for each in _enclosed(thing) if isinstance(each, int | float)]
+    return [getattr(thing, "__name__", None), numbers]
 
 
-def _class_parts(kind: type) -> list[Any]:
+def _is_own(module: str | None, home: str) -> bool:
+    return str(module).partition(".")[0] == home or is_users(module)
+
+
+def _class_parts(kind: type, home: str) -> list[Any]:
     """Member by member, because `inspect` cannot find the source of a notebook's class."""
     members = {}
     for name, member in vars(kind).items():
         is_inherited = any(vars(base).get(name, kind) is member for base in kind.__mro__[1:])
-        is_special = name.startswith("__") and not _is_written(name, member)
+        is_special = name.startswith("__") and not _is_written(name, member, home)
         if not (is_inherited or is_special or name in NOT_CODE):
             members[name] = member
     fields = vars(kind).get("__dataclass_fields__", {})
-    own = [fields[name] for name in inspect.get_annotations(kind) if name in fields]
-    return [
-        kind.__bases__,
-        members,
-        [f.default_factory for f in own if callable(f.default_factory)],
-    ]
+    own = [fields[name].default_factory for name in inspect.get_annotations(kind) if name in fields]
+    return [kind.__bases__, members, list(filter(callable, own))]
 
 
-def _is_written(name: str, member: Any) -> bool:
+def _is_written(name: str, member: Any, home: str) -> bool:
     """Whether the user wrote a member such as `__post_init__`, and no library made it for them."""
-    code = getattr(inspect.unwrap(member), "__code__", None) if callable(member) else None
-    if code is None or name.startswith("__annotate") or code.co_qualname.startswith("__create_fn"):
+    function = inspect.unwrap(member) if callable(member) else None
+    if not isinstance(function, FunctionType) or name.startswith("__annotate"):
         return False
-    return is_users(inspect.unwrap(member).__globals__.get("__name__")) or name == "__call__"
+    is_generated = function.__code__.co_qualname.startswith("__create_fn")  # By `@dataclass`.
+    return not is_generated and _is_own(function.__globals__.get("__name__"), home)
 
 
-def _function_parts(function: FunctionType) -> list[Any]:
-    steps = list(_instructions(function.__code__))
-    names = sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
-    attributes = sorted({s.argval for s in steps if s.opname in ("LOAD_ATTR", "LOAD_METHOD")})
-    used = [function.__globals__.get(name) for name in names]
-    used += [cell.cell_contents for cell in function.__closure__ or ()]
+def _function_parts(function: FunctionType, home: str) -> list[Any]:
+    def named_by(*kinds: str) -> list[str]:
+        return sorted({s.argval for s in _instructions(function.__code__) if s.opname in kinds})
+
+    text, memos = _source(function)
+    used = [function.__globals__.get(name) for name in named_by("LOAD_GLOBAL") if name not in memos]
+    used += _enclosed(function)
+    for name in filter(None, named_by("IMPORT_NAME")):
+        with suppress(ImportError):
+            used.append(importlib.import_module(name))
+    attributes = named_by("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
     for each in used:  # It grows, so that `package.module.helper` is followed too.
-        if isinstance(each, ModuleType) and is_users(each.__name__):
+        if isinstance(each, ModuleType) and _is_own(each.__name__, home):
             members = [vars(each)[name] for name in attributes if name in vars(each)]
             used += [member for member in members if not any(member is old for old in used)]
-    return [_text(function), used, function.__defaults__, function.__kwdefaults__]
+    return [text, used, function.__defaults__, function.__kwdefaults__]
 
 
-@lru_cache(1024)  # Its file may be edited while it runs.
-def _text(function: FunctionType) -> str:
+def _enclosed(function: Any) -> list[Any]:
+    values = []
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # The variable has no value yet.
+            values.append(cell.cell_contents)
+    return values
+
+
+@lru_cache(4096)
+def _source(function: FunctionType) -> tuple[str, set[str]]:
+    """Its syntax tree as text, and the names of the tables that it fills for itself as it runs."""
+    code = function.__code__
     try:
-        source = inspect.getsource(function.__code__)
+        lines = _LINES.get(code.co_filename) or inspect.findsource(code)[0]
+        source = "".join(inspect.getblock(lines[code.co_firstlineno - 1 :]))
         # A method's source is indented, so it is parsed inside an `if`.
-        return repr(_tree(ast.parse(f"if 1:\n{source}" if source[0].isspace() else source)))
-    except (OSError, SyntaxError):  # No source was kept, or that of a lambda cannot stand alone.
-        return repr([(step.opname, step.argval) for step in _instructions(function.__code__)])
+        tree = ast.parse(f"if 1:\n{source}" if source[0].isspace() else source)
+    except (OSError, SyntaxError, IndexError):  # It has no source, or none that can stand alone.
+        return repr([(step.opname, step.argval) for step in _instructions(code)]), set()
+    filled = {ast.unparse(node.value) for node in ast.walk(tree) if _fills(node)}  # type: ignore[attr-defined]
+    tables = {name: function.__globals__.get(name) for name in filled}
+    return repr(_tree(tree)), {n for n, x in tables.items() if isinstance(x, dict | list) and not x}
+
+
+def _fills(node: ast.AST) -> bool:
+    if isinstance(node, ast.Subscript):
+        return isinstance(node.ctx, ast.Store)
+    return isinstance(node, ast.Attribute) and node.attr in ("append", "setdefault")
 
 
 def _tree(node: Any) -> Any:

@@ -9,7 +9,7 @@ from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
 LAYERS = ["version", "errors", "arguments", "startup", "storage", "settings", "source_hash"]
-LAYERS += ["registry", "importing", "envs", "models", "challenge", "learning", "runners"]
+LAYERS += ["importing", "registry", "envs", "models", "challenge", "learning", "runners"]
 LAYERS += ["evaluation", "experiment", "people", "plots", "running", "adapters", "widgets", "study"]
 LAYERS += ["benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
 

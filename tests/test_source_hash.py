@@ -4,10 +4,11 @@ from dataclasses import make_dataclass
 
 import pytest
 
+import ocued_kit as ok
 from ocued_kit.source_hash import source_hash
 
 CELL = '''
-import dataclasses, flax.linen, functools, jax, numpy as np, own_helpers as helpers
+import dataclasses, flax.linen, functools, jax, numpy as np, optax, types, own_helpers as helpers
 from ocued_kit.envs import kitchen
 
 @dataclasses.dataclass
@@ -23,6 +24,15 @@ OPTIONS = Options({instance})
 TABLE = np.zeros(3000)
 TABLE[1500] = {array}
 HELPERS = [jax.jit(helper), functools.partial(max, {partial}), jax.random.key({key})]
+
+VALUES = [types.SimpleNamespace(weight={namespace}), range({range})]
+MEMO = {{}}
+RATE = optax.linear_schedule({schedule}, 0, 9)
+
+def cached(name):
+    from own_helpers import shift
+    MEMO[name] = VALUES, RATE, shift
+    return MEMO[name]
 
 def logged(function):
     @functools.wraps(function)
@@ -41,7 +51,7 @@ class Mine:
 
     @functools.cached_property
     def table(self):
-        return {cached}
+        return {cached}, cached('a')
 
     @logged
     def update(self, state):
@@ -63,6 +73,7 @@ class Network(flax.linen.Module):
 '''
 USED = ["default", "body", "level", "instance", "array", "partial", "key", "member", "other_file"]
 USED += ["decorator", "factory", "post_init", "cached", "flax_property", "flax_call"]
+USED += ["namespace", "range", "schedule", "inner_import"]
 USUAL = dict.fromkeys([*USED, "unused"], 1) | {"prose": "", "spacing": "", "indent": ""}
 
 
@@ -70,11 +81,14 @@ USUAL = dict.fromkeys([*USED, "unused"], 1) | {"prose": "", "spacing": "", "inde
 def hash_with(tmp_path_factory, monkeypatch):
     def hashed(**changes):
         folder, values = tmp_path_factory.mktemp("code"), USUAL | changes
-        (folder / "own_helpers.py").write_text(f"def scale(x): return {values['other_file']} * x")
+        helpers = "def scale(x): return {other_file} * x\ndef shift(x): return {inner_import} + x"
+        (folder / "own_helpers.py").write_text(helpers.format(**values))
         (folder / "cell.py").write_text(CELL.format(**values))
         monkeypatch.syspath_prepend(folder)
         names = runpy.run_path(str(folder / "cell.py"))
         hashes = source_hash(names["Mine"]), source_hash(names["Network"])
+        names["cached"]("b")
+        assert source_hash(names["Mine"]) == hashes[0], "A table that the code fills is no edit."
         del sys.modules["own_helpers"]
         return hashes
 
@@ -92,7 +106,19 @@ def test_running_it_again_or_editing_words_layout_or_other_code_does_not(hash_wi
 
 def test_the_hash_is_the_same_in_every_version_of_python(hash_with):
     """`.ci/installs` runs this on a second one."""
-    assert hash_with() == ("ast-2cbddc6ebec6fe94", "ast-184cbd9e7d5c044c")
+    assert hash_with() == ("ast-c718121ef6201607", "ast-184cbd9e7d5c044c")
+
+
+def test_a_file_that_is_edited_after_its_import_is_hashed_and_kept_as_it_ran(tmp_path, own_names):
+    code = "import ocued_kit as ok\n@ok.register_score('late')\ndef late(t): return half(t)\n"
+    code += "def half(t): return t / 2\n"
+    file = tmp_path / "late.py"
+    file.write_text(code)
+    ok.import_code(file)
+    file.write_text("# Three\n# new\n# lines.\n" + code)
+    before, kept = ok.SCORES.source_hash("late"), ok.SCORES.files["late"]
+    ok.import_code(file)
+    assert before == ok.SCORES.source_hash("late") and list(kept.values()) == [code.encode()]
 
 
 def test_code_that_was_typed_at_a_prompt_is_hashed_too():

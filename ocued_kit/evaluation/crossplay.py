@@ -19,7 +19,7 @@ from ocued_kit.envs.stacks import join_stacks, stack, take, unstack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import lasting
 from ocued_kit.evaluation.matches import MAX_SEED, Match, is_specialist, matches
-from ocued_kit.evaluation.one_test import on_common_levels, shared_env
+from ocued_kit.evaluation.one_test import check_seeds, on_common_levels, shared_env
 from ocued_kit.evaluation.partners import (
     BASELINES,
     SEEDS,
@@ -99,10 +99,13 @@ def cross_play(
     The frame is that of `evaluate`, with `policy`, `seed` (its place among its seeds), `group` (the
     level's name without its number), and counts of work such as `own_onions` and `their_onions`.
     """
-    levels, rows = lasting(levels), {}
+    levels, rows = lasting(levels), dict[tuple[str, int], Any]()
     for name, entry in _by_label(policies, "policy"):
-        for number, who in enumerate(seeds_of(entry)):
-            rows[name, number] = who if is_specialist(who) else resolve(who, BASELINES, "policy")
+        seeds = [
+            s if is_specialist(s) else resolve(s, BASELINES, "policy") for s in seeds_of(entry)
+        ]
+        check_seeds(name, seeds)
+        rows |= {(name, number): who for number, who in enumerate(seeds)}
     beside = {
         name: SEEDS if means_seeds(who) else resolve_partner(who)
         for name, who in _by_label(partners, "partner")

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.settings import EnvSettings
-from ocued_kit.errors import KitError
+from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.models.player import observation_shape
 from ocued_kit.models.policy import Policy
@@ -36,6 +36,19 @@ def shared_env(policies: Sequence[Policy]) -> Environment | None:
         raise KitError(f"These policies cannot take one test: not all can play with {shown}.")
     print(f"These policies trained under different rules. All play with {shown}.", file=sys.stderr)
     return env
+
+
+def check_seeds(name: str, seeds: Sequence[object]) -> None:
+    """Refuse as the seeds of one policy a copy, or policies that were trained in different ways."""
+    policies = [seed for seed in seeds if isinstance(seed, Policy)]
+    with about(name):
+        if len({policy.card.recipe for policy in policies} - {None}) > 1:
+            raise KitError(
+                "These were trained with different settings, so they are not seeds of one policy. "
+                "Give each a row of its own, in cross_play or compare."
+            )
+        if len(policies) > 1 and len({policy.fingerprint() for policy in policies}) < len(policies):
+            raise KitError("One of these seeds is a copy of another. Give each seed once.")
 
 
 def _can_play(policy: Policy, env: Environment) -> bool:

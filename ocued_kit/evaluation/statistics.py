@@ -21,6 +21,8 @@ def summarise(episodes: pd.DataFrame) -> pd.DataFrame:
     `seen` marks a test level that was played by a policy which trained on test levels.
     """
     require_columns(episodes, ["level", "seat", "return", "solved"], "evaluate")
+    if "policy" in episodes and episodes["policy"].nunique() > 1:
+        raise KitError("This frame holds several policies. Pick one, or use ok.cross_play_table.")
     by_level = episodes.groupby("level", sort=False)
     parts = [*by_level, (_mean_label(episodes["level"]), episodes)]
     return pd.DataFrame([{"level": name} | _row(games) for name, games in parts]).set_index("level")

@@ -1,5 +1,7 @@
 """A run's settings, and the file that records them."""
 
+import json
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -26,6 +28,16 @@ from ocued_kit.storage.tensor_file import check_format
 RUN_FORMAT = 7
 MAX_STEPS = 4_000_000_000  # The student counts its steps in 32 bits.
 WITH_GROUPS: list[Registry[Any]] = [CURRICULA, SCORES, NETWORKS, LEARNERS]  # They declare settings.
+# Runs that differ only in these settings are seeds of one method.
+NOT_A_DIFFERENCE = {
+    "seed",
+    "devices",
+    "evaluate_every",
+    "checkpoint_every",
+    "keep_checkpoints",
+    "snapshot_every",
+    "archive_every",
+}
 
 
 class Config(Settings):
@@ -75,6 +87,12 @@ class Config(Settings):
             if name in known_groups():
                 return None
             raise
+
+    def recipe(self) -> str:
+        """A hash that the seeds of one method share, however long each has trained."""
+        left_out = {*NOT_A_DIFFERENCE, "steps", "anneal_steps"}
+        values = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+        return f"{zlib.crc32(json.dumps(values, sort_keys=True).encode()):08x}"
 
     @property
     def groups(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from ocued_kit.experiment.config import Config, RunRecord, dotted
 from ocued_kit.experiment.history import History, recover
 from ocued_kit.experiment.plan import PARTNERS, Plan, policy_file
 from ocued_kit.experiment.tables import LOGS, SNAPSHOTS
-from ocued_kit.importing import CODE, modules_of
+from ocued_kit.importing import CODE, module_at
 from ocued_kit.models.policy import (
     CONFIG_FILE,
     POLICY_FILE,
@@ -114,18 +115,18 @@ class RunFolder:
         if not self.writes:
             return
         packages = {"ocued-kit": __version__} | {n: version(n) for n in ("jax", "flax", "optax")}
-        modules, files = modules_of([registry[name] for registry, name in plan.named().values()])
+        code = [each.files[name] for each, name in plan.named().values() if each.files.get(name)]
         record = RunRecord(
             packages=packages,
             config=self.config,
             hashes=plan.hashes(),
             names=self.names(plan),
-            modules=modules,
+            modules=tuple(dict.fromkeys(module_at(next(iter(files))) for files in code)),
         )
         with self._writing():
             write_json(self.path / CONFIG_FILE, record.model_dump(mode="json"))
-            for name, source in files.items():
-                write_atomically(self.path / CODE / name, source.read_bytes())
+            for place, source in ChainMap(*code).items():
+                write_atomically(self.path / CODE / place, source)
             for role, policy in plan.policies.items():
                 policy.save(self.path / policy_file(role))
             if plan.population:

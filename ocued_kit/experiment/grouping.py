@@ -7,7 +7,7 @@ from zlib import crc32
 
 from ocued_kit.arguments import listed
 from ocued_kit.errors import KitError
-from ocued_kit.experiment.config import Config, dotted
+from ocued_kit.experiment.config import NOT_A_DIFFERENCE, Config, dotted
 from ocued_kit.experiment.folder import Run, load_run
 from ocued_kit.experiment.plan import PARTNERS
 from ocued_kit.models.policy import locate, run_folders
@@ -15,15 +15,6 @@ from ocued_kit.models.policy import locate, run_folders
 RunOrFolder = Run | str | Path
 Runs = RunOrFolder | Sequence[RunOrFolder] | Mapping[str, RunOrFolder | Sequence[RunOrFolder]]
 Method = dict[str, Any]  # By dotted key: all that decides what a run learns, except its seed.
-NOT_A_DIFFERENCE = {
-    "seed",
-    "devices",
-    "evaluate_every",
-    "checkpoint_every",
-    "keep_checkpoints",
-    "snapshot_every",
-    "archive_every",
-}
 
 
 class Arm(NamedTuple):
@@ -109,7 +100,8 @@ def _loaded(runs: RunOrFolder | Sequence[RunOrFolder]) -> list[Run]:
     for run in given:
         if isinstance(run, Run):
             loaded.append(run)
-        else:  # Seeds and sweeps keep each run in a folder of its own.
+        else:  # Seeds, sweeps and experiments keep each run in a folder of its own.
             folder = locate(run)
-            loaded += map(load_run, run_folders(folder) or [folder])
+            in_arms = (each for arm in sorted(folder.glob("*/")) for each in run_folders(arm))
+            loaded += map(load_run, run_folders(folder) or list(in_arms) or [folder])
     return loaded

@@ -157,6 +157,7 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
             f"The partners know {', '.join(partner[0].home)} only, but this run's levels are "
             "generated. To train in theirs, give it as --level."
         )
+    card = card.model_copy(update={"recipe": config.recipe()})
     plan = Plan(config, policies, population, stacked, card, notes + _unused(config), names)
     with traced(values, "curriculum", "levels", "partner", *(f"{g}." for g in config.groups)):
         if levels is None and size not in (None, env.generated_size()):

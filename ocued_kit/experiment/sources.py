@@ -15,7 +15,7 @@ from ocued_kit.experiment.presets import PAPER_RUNS, PRESETS
 from ocued_kit.learning.ppo import LEARNERS
 from ocued_kit.models.network import NETWORKS
 from ocued_kit.runners.runner import CURRICULA
-from ocued_kit.settings import declared_by, is_built_in
+from ocued_kit.settings import declared_by, is_built_in, set_by_class
 from ocued_kit.storage.files import MAX_CONFIG_BYTES, parse_toml, read_json, read_text
 
 RESERVED = (SELF, DESIGN, *BASELINES, "test", "validation")  # Even beside a file of that name.
@@ -84,7 +84,9 @@ def settle(layers: Sequence[Layer]) -> tuple[Layer, list[str]]:
             tables.setdefault(curriculum, {})[setting] = each
     with traced(merged, "curriculum"):
         names = [None, *_lineage(chosen)]
-    return {key: each for name in names for key, each in tables.get(name, {}).items()}, notes
+    values = {key: each for name in names for key, each in tables.get(name, {}).items()}
+    own = set_by_class(CURRICULA[chosen])  # A preset's values for its parent give way to these.
+    return {k: v for k, v in values.items() if k not in own or v.by != "preset"}, notes
 
 
 def _lineage(curriculum: str) -> list[str]:

@@ -42,6 +42,7 @@ class PolicyCard(Settings):
     steps: int = 0  # Environment steps learned from, in its own run and in all its ancestors'.
     inherited_steps: int = 0  # The part of those that came with the policy which its run began as.
     steps_played: int | None = None  # Ancestors included. Formats before 6 did not record it.
+    recipe: str | None = None  # A hash of its run's settings, by which its other seeds are known.
     saw_test_levels: bool = False  # If so, its returns on the test levels show no generalisation.
     view_hash: str | None = None  # Of the source of a user's own view, and its wrappers.
     network_hash: str | None = None  # Of the source of a user's own network.

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import ocued_kit as ok
 from ocued_kit.cli import app
 from ocued_kit.experiment import training
+from ocued_kit.experiment.grouping import arms
 
 FILE = STORED / "experiment-1/experiment.toml"
 
@@ -23,6 +24,7 @@ def test_an_experiment_ends_in_a_table_and_a_figure_and_a_repeat_trains_nothing(
     run = ok.load_run(tmp_path / "two-epochs-2/seed-5")
     assert (run.config.ppo.epochs, run.config.envs, run.finished) == (2, 4, True)
 
+    assert len(arms(tmp_path)) == 2
     monkeypatch.delattr(training, "Engine")
     again = ok.run_experiment(FILE, tmp_path, progress=False)
     assert again["mean"].tolist() == pytest.approx(table["mean"].tolist())

@@ -181,3 +181,12 @@ def test_a_run_stored_before_cards_had_ancestors_counts_its_parent(tmp_path):
     shutil.copy(folder / "policy.safetensors", folder / "init.safetensors")
     card = ok.load_policy(folder).card
     assert (card.steps, card.own_steps, card.steps_played) == (4 * ROUND, 2 * ROUND, None)
+
+
+def test_only_true_seeds_pool_in_a_list_or_a_frame(seeds):
+    for policies, cause in [([seeds[0]] * 3, "a copy"), (["chef-plr", "chef-accel"], "not seeds")]:
+        with pytest.raises(ok.KitError, match=cause):
+            ok.evaluate(policies, CUES)
+    played = ok.cross_play(seeds, CUES, "self", episodes=1)
+    with pytest.raises(ok.KitError, match="several policies"):
+        ok.summarise(played)

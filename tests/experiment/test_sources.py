@@ -1,5 +1,7 @@
 """Which layer's value holds, whom a refusal names, and the earlier names of keys."""
 
+from dataclasses import dataclass, field
+
 import pytest
 from helpers import STORED
 
@@ -144,3 +146,14 @@ def test_toml_that_cannot_be_read_is_refused_with_its_cause(line, cause, file):
     for arguments in ([file(line)], ["quick", "--set", line]):
         with pytest.raises(ok.KitError, match=cause):
             cli.app(["train", *arguments, "--out", "run"])
+
+
+def test_a_subclasss_own_default_beats_the_presets_and_not_the_users(own_names):
+    @ok.register_curriculum("stale")
+    @dataclass(frozen=True, eq=False, kw_only=True)
+    class Stale(ok.runners.ACCEL):
+        plr: ok.runners.PLRSettings = field(default=ok.runners.PLRSettings(staleness=0.11))
+
+    plr = make_plan("quick", {"curriculum": "stale"}).config.plr
+    assert (plr.staleness, plr.buffer_size) == (0.11, 1024)
+    assert make_plan("quick", {"curriculum": "stale", "plr.staleness": 1}).config.plr.staleness == 1
