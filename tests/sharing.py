@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from ocued_kit.experiment import engine, training
+from ocued_kit.learning.ppo import PPO
 from ocued_kit.runners.scores import SCORES
 from ocued_kit.settings import is_built_in
 
@@ -46,7 +47,7 @@ def contents(runner):
 def comparable(leaf):
     if isinstance(leaf, np.ndarray | jax.Array):
         return leaf.shape, leaf.dtype, leaf.tobytes()
-    return type(leaf), leaf
+    return type(leaf), vars(leaf) if isinstance(leaf, PPO) else leaf
 
 
 def kits_code():

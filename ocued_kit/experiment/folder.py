@@ -49,8 +49,8 @@ class Run:
     policy: Policy = field(repr=False)
     folder: Path | None
     snapshots: pd.DataFrame = field(repr=False)  # One row a level: some of those trained on.
-    hashes: dict[str, str] = field(repr=False)  # These two are as in `RunRecord`.
-    names: dict[str, str] = field(repr=False)
+    hashes: dict[str, str] = field(repr=False, default_factory=dict)  # Both as in `RunRecord`.
+    names: dict[str, str] = field(repr=False, default_factory=dict)
 
     @property
     def finished(self) -> bool:

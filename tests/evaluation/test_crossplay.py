@@ -116,6 +116,10 @@ def test_an_interrupt_ends_a_long_evaluation_within_a_batch_or_two(monkeypatch):
         return {"return": np.zeros(len(arguments[-1]))}
 
     monkeypatch.setattr(crossplay, "_read_episodes", interrupt_once)
-    with pytest.raises(KeyboardInterrupt):
-        ok.evaluate("stay", episodes=10_000)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # It may be ignored here.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ok.evaluate("stay", episodes=10_000)
+    finally:
+        signal.signal(signal.SIGINT, handler)
     assert len(batches) < 50  # Of 196.

@@ -200,7 +200,7 @@ def test_a_function_sees_the_grid_of_its_own_seat_and_its_episode_keeps_only_its
 
     editor = LevelEditor(TWO_ROOMS, OneSoup, lambda seen: kitchen.STAY)
     editor._do_try()
-    assert editor._trial["text"] == "Return 20 in 400 steps."
+    assert editor._trial["text"] == "OneSoup beside lambda earned 20 in 400 steps."
 
 
 def test_a_functions_seat_and_work_are_counted():

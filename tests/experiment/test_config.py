@@ -63,7 +63,7 @@ LAYERS = {
     "network.precision": "bfloat16",
 }
 BASE = {"network.shared_trunk": False, "ppo.learning_rate": 0.05}
-TESTED_ELSEWHERE = {"curriculum", "view", "levels", "init", "env.name", "devices"}
+TESTED_ELSEWHERE = {"curriculum", "learner", "view", "levels", "init", "env.name", "devices"}
 TESTED_ELSEWHERE |= {
     "evaluate_every",
     "checkpoint_every",

@@ -45,7 +45,10 @@ def test_curves_show_the_rounds_that_were_learned_from_and_labels_name_the_curri
     assert len(learned) < len(runs[0].logs)
     assert height.lines[0].get_ydata().tolist() == learned["level_height"].tolist()
     assert score.lines[0].get_ydata().tolist() == learned["level_score"].tolist()
-    assert [text.get_text() for text in height.figure.legends[0].texts] == ["robust-plr", "dr"]
+    assert [text.get_text() for text in height.figure.legends[0].texts] == [
+        "robust-plr, steps=192, ppo.learning_rate_anneal=0.02, ppo.entropy_anneal=0.1",
+        "dr, steps=50, ppo.learning_rate_anneal=0.1, ppo.entropy_anneal=0.5",
+    ]
     with pytest.raises(ok.KitError, match="Did you mean 'height'"):
         plots.level_curves(runs, ["hieght"])
 

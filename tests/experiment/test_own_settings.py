@@ -190,7 +190,7 @@ def test_a_file_that_cannot_be_imported_is_named(command, text, message, tmp_pat
 def test_the_commands_in_the_docs_work_and_a_file_in_the_run_is_not_imported(tmp_path):
     page = (ROOT / "docs/extending.md").read_text()
     (tmp_path / "picky.py").write_text(re.search(r"# picky.py.*?(?=```)", page, re.DOTALL)[0])
-    train, compare = (shlex.split(line)[1:] for line in re.findall("^ocued .*", page, re.M))
+    train, compare = (shlex.split(line)[1:] for line in re.findall("^ocued .*picky.*", page, re.M))
     train = [word.replace("=1,4", "=4") for word in train]  # Each value compiles anew.
     small = [f"--set={key}={value}" for key, value in TINY.items()]
     subprocess.run([sys.executable, "-m", "ocued_kit", *train, *small], cwd=tmp_path, check=True)
