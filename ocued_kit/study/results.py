@@ -11,8 +11,8 @@ from ocued_kit.study.design import COLUMNS, Design, Round
 from ocued_kit.study.folder import Participant, participants
 from ocued_kit.study.soundness import checked_study
 
-# A dash is a minus sign unless it follows a word, as in "Bad-1".
-NUMBER = re.compile(r"(?:(?<!\w)-)?\d{1,9}")
+# A dash is a minus sign unless it follows a word or a bracket, as in "Bad-1".
+NUMBER = re.compile(r"(?:(?<![\w)])-)?\d{1,9}")
 DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 
 
@@ -80,7 +80,8 @@ def _numbers(scale: list[str]) -> dict[str, int]:
     """
     written = {label: [*map(int, NUMBER.findall(label.translate(DASHES)))] for label in scale}
     own = {label: found[0] for label, found in written.items() if len(found) == 1}
-    if len(set(own.values())) == len(scale):
+    numbers = [*own.values()]
+    if len(set(numbers)) == len(scale) and sorted(numbers) in (numbers, numbers[::-1]):
         return own
     places = {label: place for place, label in enumerate(scale, 1)}
     return places if all(written[label] in ([], [places[label]]) for label in scale) else {}

@@ -51,7 +51,7 @@ def _check_rounds(participant: Participant) -> None:
         game, has_game = participant.game_file(round), participant.is_finished(round)
         notes = participant.notes(round)
         if has_game:
-            if notes.score is None:
+            if notes.score is None or (later_began and notes.ratings is None):
                 path = game.with_suffix(".json")
                 raise KitError(f"{path} is missing, or is older than its game. {COPY_AGAIN}")
             with about(game):

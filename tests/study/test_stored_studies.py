@@ -92,6 +92,14 @@ def test_no_file_can_be_missing_or_cut_short_in_silence(tmp_path, capsys, format
         path.write_bytes(whole)
 
 
+def test_notes_from_before_the_answers_are_refused_once_a_later_round_has_begun(tmp_path):
+    results = copy_of(2, tmp_path)
+    (path,) = results.rglob("round-01.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"ratings": None}))
+    with pytest.raises(ok.KitError, match=r"round-01\.json is missing, or is older"):
+        ok.load_study(results)
+
+
 def test_a_last_round_that_was_not_copied_is_not_taken_for_one_that_was_not_played(tmp_path):
     results = copy_of(2, tmp_path)
     for path in [*results.rglob("round-02.*")]:

@@ -152,6 +152,8 @@ def test_a_request_that_is_late_repeated_or_wrong_changes_nothing(host):
         ("['Bad', 2, 'Good']", 3, "Good", 3),
         ("['Best', 3, 2, 'Worst']", 2, "3", "3"),  # Its place, 2, would be another answer's number.
         ("[0, 5, 'Many']", 3, "Many", "Many"),
+        ("['No (never)-1', 2, 3]", 1, "No (never)-1", 1),
+        ("['.5', 1, 2]", 1, ".5", ".5"),
     ],
 )
 def test_the_table_holds_the_chosen_label_and_no_number_that_contradicts_it(
