@@ -61,6 +61,15 @@ def policy_card(header: dict[str, Any], parent: Path | None, supported: int) -> 
     return header | {"steps": header["steps"] + inherited, "inherited_steps": inherited}
 
 
+def study_rating(rating: str | int, scale: list[str]) -> str:
+    """The chosen label. Study format 1 stored its place from 1, or its number if all were plain."""
+    if isinstance(rating, str):
+        return rating
+    if all(re.fullmatch(r"[-+]?[0-9]{1,9}", label) for label in scale):
+        return {int(label): label for label in scale}[rating]
+    return scale[rating - 1]
+
+
 def checkpoint(arrays: Arrays) -> Arrays:
     """The arrays under every name that they may have today. A state takes those that it has."""
     for old, new in MOVED_ARRAYS.items():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ocued_kit.arguments import as_path
+from ocued_kit.storage import migrations
 from ocued_kit.storage.files import write_csv
 from ocued_kit.study.design import COLUMNS, Design, Round
 from ocued_kit.study.folder import Participant, participants
@@ -68,7 +69,7 @@ def _row(participant: Participant, played: Round, design: Design) -> dict[str, o
         # The clock starts at the first step, so it times one step fewer than the round has.
         row["pace"] = round((design.steps - 1) / (notes.seconds - notes.paused), 2)
     for name, rating in (notes.ratings or {}).items():
-        label = rating if isinstance(rating, str) else _label_in_format_1(rating, design.scale)
+        label = migrations.study_rating(rating, design.scale)
         row |= {name: _numbers(design.scale).get(label, label), f"{name}.label": label}
     return row
 
@@ -85,10 +86,3 @@ def _numbers(scale: list[str]) -> dict[str, int]:
         return own
     places = {label: place for place, label in enumerate(scale, 1)}
     return places if all(written[label] in ([], [places[label]]) for label in scale) else {}
-
-
-def _label_in_format_1(rating: int, scale: list[str]) -> str:
-    """Format 1 stored a label's place from 1, or on a scale of plain numbers the number."""
-    if all(re.fullmatch(r"[-+]?[0-9]{1,9}", label) for label in scale):
-        return {int(label): label for label in scale}[rating]
-    return scale[rating - 1]
