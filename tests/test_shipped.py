@@ -46,6 +46,10 @@ def test_the_chefs_cook_with_themselves_in_every_test_kitchen():
     played = ok.cross_play(["chef", "chef-detour"], "test", "self", episodes=12)
     means = played.pivot_table("return", "level", "policy")
     assert means["chef-detour"].mean() >= 200 and means.min(axis=None) >= 100
+    floors = {"cramped_room": 190, "asymm_advantages": 350, "coord_ring": 180}
+    floors |= {"forced_coord": 130, "counter_circuit": 130}
+    default = means[kitchen.Kitchen.usual_policy]
+    assert all(default[name] >= floor for name, floor in floors.items()), default
 
 
 def test_the_chef_rivals_the_specialists_beside_their_strangers(optimised):

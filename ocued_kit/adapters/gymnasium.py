@@ -9,11 +9,14 @@ from gymnasium.spaces import Box, Discrete
 from ocued_kit.adapters.arena import Arena, refuse_keywords
 from ocued_kit.adapters.stateful import RENDERING, StatefulArena, ending, is_fork, refuse_fork
 from ocued_kit.envs.contract import Environment
+from ocued_kit.envs.kitchen import Kitchen
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.models.player import refuse_held_out
 
 __all__ = ["GymnasiumEnv"]
+
+PARTNER = Kitchen.usual_policy
 
 
 class GymnasiumEnv(gymnasium.Env):
@@ -54,7 +57,7 @@ class GymnasiumEnv(gymnasium.Env):
         arena = Arena.of(levels, view, env, partner, seat, max_steps)
         refuse_held_out(arena.partner)
         if len(arena.seats) > 1:
-            raise KitError('Gymnasium plays one agent. Name the other, as in partner="chef".')
+            raise KitError(f'Gymnasium plays one agent. Name the other, as in partner="{PARTNER}".')
         self.game = StatefulArena(arena, render_mode, partner)
         self.max_steps = arena.env.time_limit
         self.observation_space = Box(*arena.box())
@@ -75,5 +78,5 @@ class GymnasiumEnv(gymnasium.Env):
         return self.game.render()
 
 
-gymnasium.register("ocued/Kitchen-v0", f"{__name__}:GymnasiumEnv", kwargs={"partner": "chef"})
+gymnasium.register("ocued/Kitchen-v0", f"{__name__}:GymnasiumEnv", kwargs={"partner": PARTNER})
 gymnasium.register("ocued/Maze-v0", f"{__name__}:GymnasiumEnv", kwargs={"env": "maze"})

@@ -46,6 +46,7 @@ class Environment(Protocols, ABC):
     solved_above: ClassVar[float] = 0.0  # An episode with a higher return counts as solved.
     level_settings: ClassVar[tuple[str, ...]] = ()  # The fields that only shape new levels.
     usual_view: ClassVar[str | None] = None  # For a function or a library that names none.
+    usual_policy: ClassVar[str | None] = None  # The shipped policy that plays if none is named.
 
     def __post_init__(self) -> None:
         make_whole(self, "time_limit", 1)

@@ -23,7 +23,7 @@ from ocued_kit.study.folder import PREFIX, opened
 from ocued_kit.study.soundness import checked_study
 
 GAMES = "my-games"
-PARTNERS = "chef, another shipped policy, a run, a policy file, scripted, random, stay or person."
+PARTNERS = "A shipped policy, a run, a policy file, scripted, random, stay or person."
 
 
 def play(
@@ -45,7 +45,8 @@ def play(
         raise KitError("The page needs the kit's extra `play`: pip install voila ipykernel")
     with _listen(port) as listener, TemporaryDirectory(prefix="ocued-play-") as home:
         if study is None:
-            folder = _prepare_game(Path(home), level or "cramped_room", partner or "chef")
+            partner = partner or kitchen.Kitchen.usual_policy
+            folder = _prepare_game(Path(home), level or "cramped_room", partner)
         else:
             folder = _prepare_study(Path(home), study)
         from ocued_kit.study.server import serve

@@ -11,10 +11,11 @@ import traitlets
 
 from ocued_kit.arguments import as_path
 from ocued_kit.errors import KitError
-from ocued_kit.evaluation.partners import Who
+from ocued_kit.evaluation.partners import BASELINES, Who
 
 STATIC = Path(__file__).with_name("static")
 IMPORT = re.compile(r'^import .* from "\./(.+)";$', re.MULTILINE)
+PARTNERS = ("chef-detour", "chef", "challenge", "human-proxy", *BASELINES)  # In the drop-downs.
 YOURS = "your policy"
 # Endings by which people, and the programs that open files for them, know what is inside.
 KNOWN_SUFFIXES = {".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".layout", ".py", ".ipynb"}

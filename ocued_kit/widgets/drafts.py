@@ -48,7 +48,6 @@ class Drafts(ABC):
     palette: ClassVar[list[Tool]]
     generators: ClassVar[Mapping[str, Callable[..., Any]]]
     example: ClassVar[str]
-    policy: ClassVar[str]  # Who plays, unless the user names another.
     unused_wall: ClassVar[Sprite]  # For a wall that no floor touches.
     max_side: ClassVar[int | None] = None  # If it can be resized. Its border is then always closed.
 
@@ -110,7 +109,6 @@ class KitchenDrafts(Drafts):
         "empty room": kitchen.empty_room,
     }
     example = "WWWPWWWWW\nO.......W\nW.A...A.X\nW.......W\nW.......W\nWWWWWBWWW"
-    policy = "chef"
     unused_wall = WALL
     max_side = codes.MAX_SIDE
 
@@ -150,7 +148,6 @@ class MazeDrafts(Drafts):
         "empty maze": lambda key: maze.random_level(key, walls=0),
     }
     example = "carved-40"
-    policy = "walker"
 
     def read(self, source: str) -> list[str]:
         return ["".join(row).replace("g", "G") for row in maze_sketch(source)]

@@ -27,6 +27,7 @@ from ocued_kit.experiment.folder import Run
 from ocued_kit.models.policy import Policy
 from ocued_kit.storage.files import write_atomically
 from ocued_kit.widgets.base import (
+    PARTNERS,
     YOURS,
     Checked,
     PartnerMenu,
@@ -64,7 +65,7 @@ class LevelEditor(Widget):
 
     Args:
         level: A kitchen or a maze, or its name, file or text. `"maze"` opens an example maze.
-        policy: Who plays when you press the button. Unless you name one, `chef` or `walker`.
+        policy: Who plays when you press the button. By default `chef-detour`, or `walker`.
         partner: Who plays chef 2: `self`, or any other policy.
 
     All three can be read, set and observed. While the drawing lacks a chef or a station, observers
@@ -90,10 +91,10 @@ class LevelEditor(Widget):
         self._seeds = count()
         self._revision = 0  # How often Python has replaced the drawing.
         self._overtaken: int | None = None  # The revision on which a stroke last came too late.
-        self._menu = PartnerMenu(SELF, "chef", "challenge", "human-proxy", *BASELINES)
+        self._menu = PartnerMenu(SELF, *PARTNERS)
         self.episode: Episode | None = None
         self._setup = _setup(self._kind)
-        self.policy, self.partner = policy or self._kind.policy, partner
+        self.policy, self.partner = policy or self._kind.env.usual_policy, partner
         self.level = self._kind.example if level is None else level
 
     @traitlets.validate("policy")

@@ -14,7 +14,16 @@ from ocued_kit.evaluation.episode import PERSON, Episode
 from ocued_kit.evaluation.levels import named_levels
 from ocued_kit.evaluation.partners import BASELINES, Who, player_for, resolve
 from ocued_kit.models.policy import Policy
-from ocued_kit.widgets.base import Checked, PartnerMenu, Reply, Widget, named_file, save, script
+from ocued_kit.widgets.base import (
+    PARTNERS,
+    Checked,
+    PartnerMenu,
+    Reply,
+    Widget,
+    named_file,
+    save,
+    script,
+)
 from ocued_kit.widgets.game import Game
 from ocued_kit.widgets.replay import replay_reply
 from ocued_kit.widgets.sheet import Sheet
@@ -28,7 +37,7 @@ class Play(Widget):
     Args:
         level: A kitchen, or its name, file or text. A list, a dict or a set's name gives a
             drop-down of several kitchens. The attribute is then the one that is being played.
-        partner: A policy or run, `chef`, `scripted`, `random`, `stay`, or `person` for a friend.
+        partner: A policy or run, `scripted`, `random`, `stay`, or `person` for a friend.
         seat: Yours: 0 for chef 1, or 1 for chef 2.
         real_time: If False, the kitchen waits for each of your moves.
 
@@ -48,14 +57,14 @@ class Play(Widget):
     def __init__(
         self,
         level: Any = "cramped_room",
-        partner: Who = "chef",
+        partner: Who = KITCHEN.usual_policy,
         seat: int = 0,
         real_time: bool = True,
     ) -> None:
         super().__init__()
         self._sheet = whole_sheet()
         self._pictures = self._sheet.pictures()
-        self._menu = PartnerMenu("chef", "challenge", "human-proxy", *BASELINES, PERSON)
+        self._menu = PartnerMenu(*PARTNERS, PERSON)
         self._kitchens: dict[str, kitchen.Level] = {}  # The page can choose only among these.
         self._seeds = count()
         self._played: Game | None = None

@@ -168,8 +168,9 @@ def test_a_maze_policy_makes_a_maze_editor_and_its_trail_counts_every_step():
     assert not editor._players["canTry"]
 
 
-def test_the_shipped_walker_plays_in_a_maze_unless_another_is_named():
-    assert LevelEditor("Labyrinth").policy.fingerprint() == ok.load_policy("walker").fingerprint()
+@pytest.mark.parametrize(("name", "policy"), [("Labyrinth", "walker"), (None, "chef-detour")])
+def test_a_shipped_policy_plays_unless_another_is_named(name, policy):
+    assert LevelEditor(name).policy.fingerprint() == ok.load_policy(policy).fingerprint()
 
 
 def test_a_try_in_a_maze_says_who_played_and_whether_it_reached_the_goal():

@@ -291,7 +291,7 @@ def test_one_click_plays_the_policy_and_draws_where_it_walked(lab):
     expect(widget).to_contain_text("Walked")
     expect(widget.get_by_role("progressbar")).to_be_hidden()
     earned = lab.python("int(editor.episode.rewards.sum())")
-    expect(widget).to_contain_text(f"chef beside itself earned {earned} in 400 steps.")
+    expect(widget).to_contain_text(f"chef-detour beside itself earned {earned} in 400 steps.")
     assert earned > 100 and picture(widget) != before
     click(widget, "Replay")
     widget.get_by_role("slider").fill("399")

@@ -35,6 +35,7 @@ class Maze(Environment):
     stay_action = 3
     level_settings = ("walls",)
     usual_view = "ahead"
+    usual_policy = "walker"
     action_names = ("turn left", "turn right", "forward", "nothing")
     agent_name, tile = "Walker", 40
 
