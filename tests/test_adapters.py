@@ -36,14 +36,14 @@ def test_pettingzoo_gives_the_team_a_soup_and_its_cook_the_hints():
     assert rewards[-1] == {"agent_0": 20, "agent_1": 20}
     hints = [sum(info[name]["shaped_reward"] for info in infos) for name in env.agents]
     assert hints == [HINTS, 0]
-    assert same(np.stack(list(seen[-1].values())), ENV.observe(env.game.scene.state))
+    assert same(np.stack(list(seen[-1].values())), ENV.observe(env.game.now.state))
 
 
 def test_a_seed_fixes_a_series_of_different_levels():
     env = PettingZooEnv(env=SHORT)
 
     def levels(seed):
-        return [env.reset(given) and env.game.scene.state.level.to_text() for given in (seed, None)]
+        return [env.reset(given) and env.game.now.state.level.to_text() for given in (seed, None)]
 
     assert levels(1) == levels(1) and len({*levels(1), *levels(2)}) == 4
 
@@ -136,7 +136,7 @@ def test_a_bad_action_is_refused_and_changes_nothing(actions, cause):
     env.reset(seed=0)
     with pytest.raises(KitError, match=cause):
         env.step(actions)
-    assert env.game.scene.state.steps_left == 12
+    assert env.game.now.state.steps_left == 12
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ HIGHEST: dict[str, Any] = {
 }
 
 
-class Scene(struct.PyTreeNode):
+class ArenaState(struct.PyTreeNode):
     """A batch of one game, with what the views have worked out about its level."""
 
     levels: Any
@@ -93,7 +93,7 @@ class Arena(struct.PyTreeNode):
         return cls(env, seen_by, (*range(env.agents),) if other is None else (seat,), given, player)
 
     @jax.jit
-    def reset(self, key: Array) -> Scene:
+    def reset(self, key: Array) -> ArenaState:
         """A new episode, on a newly drawn level."""
         level_key, start_key = jax.random.split(key)
         if self.given_levels is None:
@@ -104,36 +104,40 @@ class Arena(struct.PyTreeNode):
         return self.begin(start_key, levels)
 
     @jax.jit
-    def begin(self, key: Array, levels: Any) -> Scene:
+    def begin(self, key: Array, levels: Any) -> ArenaState:
         """A new episode, on a stack of one level."""
         seats = self._seated()
         games = playing.start(self.env, key, levels, seats)
-        return Scene(levels, playing.prepare(levels, seats), games, jnp.int32(0), jnp.bool(False))
+        return ArenaState(
+            levels, playing.prepare(levels, seats), games, jnp.int32(0), jnp.bool(False)
+        )
 
     @jax.jit
-    def step(self, key: Array, scene: Scene, actions: Array) -> tuple[Scene, Outcome, Array]:
+    def step(
+        self, key: Array, state: ArenaState, actions: Array
+    ) -> tuple[ArenaState, Outcome, Array]:
         """Take the view's `actions`, one for each of `seats`. It never resets."""
         games, played = playing.rollout(
-            self.env, key, scene.levels, scene.contexts, self._seated(actions), scene.games, steps=1
+            self.env, key, state.levels, state.contexts, self._seated(actions), state.games, steps=1
         )
         games = games.replace(state=take(played.state, 0))
         outcome, taken = take((played.outcome, played.actions), (0, 0))
-        return scene.replace(games=games, step=scene.step + 1, done=outcome.done), outcome, taken
+        return state.replace(games=games, step=state.step + 1, done=outcome.done), outcome, taken
 
     @jax.jit
-    def observe(self, scene: Scene) -> Array:
+    def observe(self, state: ArenaState) -> Array:
         """[seat, ...]: what the caller's agents see."""
-        return shown_to(self._seated()[0], scene.contexts[0], scene.games)[0]
+        return shown_to(self._seated()[0], state.contexts[0], state.games)[0]
 
     def caller(self, partner: object) -> Caller | None:
         """What calls `partner` through one episode, if that is a Python function."""
         return Caller(partner, self.env, games=1, agents=1) if callable(partner) else None
 
-    def after_asking(self, caller: Caller | None, scene: Scene) -> "Arena":
+    def after_asking(self, caller: Caller | None, state: ArenaState) -> "Arena":
         """The arena for the next step. If the partner is a function, it has now chosen."""
         if caller is None or self.partner is None:
             return self
-        chosen = caller.choose(self._partner_sees(scene))
+        chosen = caller.choose(self._partner_sees(state))
         return self.replace(partner=StandIn(self.partner.view, chosen))
 
     def box(self) -> tuple[Any, Any, tuple[int, ...], Any]:
@@ -147,8 +151,8 @@ class Arena(struct.PyTreeNode):
         return low, high, shape, dtype
 
     @jax.jit
-    def _partner_sees(self, scene: Scene) -> Array:
-        return shown_to(self._seated()[1], scene.contexts[1], scene.games)
+    def _partner_sees(self, state: ArenaState) -> Array:
+        return shown_to(self._seated()[1], state.contexts[1], state.games)
 
     def _seated(self, actions: Any = 0) -> list[Seat]:
         own = Seat(Told(self.view, actions), jnp.array([self.seats]))

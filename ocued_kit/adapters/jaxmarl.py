@@ -9,7 +9,7 @@ from jax import Array
 from jaxmarl.environments.multi_agent_env import MultiAgentEnv
 from jaxmarl.environments.spaces import Box, Discrete
 
-from ocued_kit.adapters.arena import Arena, Scene, refuse_keywords
+from ocued_kit.adapters.arena import Arena, ArenaState, refuse_keywords
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import where
 
@@ -56,37 +56,37 @@ class JaxMARLEnv(MultiAgentEnv):
     def action_space(self, agent: str = "agent_0") -> Discrete:
         return self.action_spaces[agent]
 
-    def reset(self, key: Array) -> tuple[dict, Scene]:
-        scene = self.arena.reset(key)
-        return self.get_obs(scene), scene
+    def reset(self, key: Array) -> tuple[dict, ArenaState]:
+        state = self.arena.reset(key)
+        return self.get_obs(state), state
 
     def step_env(
-        self, key: Array, state: Scene, actions: dict
-    ) -> tuple[dict, Scene, dict, dict, dict]:
+        self, key: Array, state: ArenaState, actions: dict
+    ) -> tuple[dict, ArenaState, dict, dict, dict]:
         chosen = jnp.array([actions[name] for name in self.agents]).reshape(self.num_agents)
-        scene, outcome, _ = self.arena.step(key, state, chosen)
+        state, outcome, _ = self.arena.step(key, state, chosen)
         rewards = dict.fromkeys(self.agents, outcome.reward)
         dones = dict.fromkeys([*self.agents, "__all__"], outcome.done)
         info = {"shaped_reward": outcome.shaped if self.flat else self._by_agent(outcome.shaped)}
-        return self.get_obs(scene), scene, rewards, dones, info
+        return self.get_obs(state), state, rewards, dones, info
 
     def step(
-        self, key: Array, state: Scene, actions: dict, reset_state: Scene | None = None
-    ) -> tuple[dict, Scene, dict, dict, dict]:
+        self, key: Array, state: ArenaState, actions: dict, reset_state: ArenaState | None = None
+    ) -> tuple[dict, ArenaState, dict, dict, dict]:
         """As JaxMARL's own, which would generate a level at every step in case it is the last."""
         step_key, reset_key = jax.random.split(key)
-        _, scene, rewards, dones, info = self.step_env(step_key, state, actions)
+        _, state, rewards, dones, info = self.step_env(step_key, state, actions)
         if reset_state is None:
-            scene = _renewed(self.arena, reset_key, scene, dones["__all__"])
+            state = _renewed(self.arena, reset_key, state, dones["__all__"])
         else:
-            scene = where(dones["__all__"], reset_state, scene)
-        return self.get_obs(scene), scene, rewards, dones, info
+            state = where(dones["__all__"], reset_state, state)
+        return self.get_obs(state), state, rewards, dones, info
 
-    def get_obs(self, state: Scene) -> dict[str, Array]:
+    def get_obs(self, state: ArenaState) -> dict[str, Array]:
         seen = self.arena.observe(state)
         return self._by_agent(seen.reshape(self.num_agents, -1) if self.flat else seen)
 
-    def get_avail_actions(self, state: Scene) -> dict[str, Array]:
+    def get_avail_actions(self, state: ArenaState) -> dict[str, Array]:
         return dict.fromkeys(self.agents, jnp.ones(self.arena.env.actions, bool))
 
     def _by_agent(self, values: Array) -> dict[str, Array]:
@@ -94,8 +94,8 @@ class JaxMARLEnv(MultiAgentEnv):
 
 
 @jax.jit
-def _renewed(arena: Arena, key: Array, scene: Scene, done: Array) -> Scene:
+def _renewed(arena: Arena, key: Array, state: ArenaState, done: Array) -> ArenaState:
     """Under `vmap`, a `cond` runs both branches. A loop runs only if some env is done."""
     return jax.lax.while_loop(
-        lambda carry: carry[0], lambda carry: (~carry[0], arena.reset(key)), (done, scene)
+        lambda carry: carry[0], lambda carry: (~carry[0], arena.reset(key)), (done, state)
     )[1]

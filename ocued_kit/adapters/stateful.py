@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ocued_kit.adapters.arena import Arena, Scene
+from ocued_kit.adapters.arena import Arena, ArenaState
 from ocued_kit.envs.contract import Outcome
 from ocued_kit.errors import KitError, unknown
 
@@ -24,14 +24,14 @@ class StatefulArena:
             raise unknown("render mode", str(render_mode), ["rgb_array"])
         self.arena, self.render_mode = jax.device_put(arena), render_mode
         self.function = partner if callable(partner) else None
-        self.scene: Scene | None = None
+        self.now: ArenaState | None = None
         self.done = True
 
     def reset(self, random: np.random.Generator) -> np.ndarray:
         """The first observations of an episode, whose chance all comes from `random`."""
         refuse_fork()
         self.key, key = jax.random.split(jax.random.key(random.integers(2**31)))
-        self.scene, self.done = self.arena.reset(key), False
+        self.now, self.done = self.arena.reset(key), False
         self.caller = self.arena.caller(self.function)
         return self.observe()
 
@@ -48,9 +48,7 @@ class StatefulArena:
         if not all(np.ndim(action) == 0 and action in range(count) for action in actions):
             raise KitError(f"An action is a whole number from 0 to {count - 1}. Got {actions}.")
         arena = self.arena.after_asking(self.caller, self._started())
-        self.key, self.scene, *answer = _step(
-            arena, self.key, self.scene, np.array(actions, np.int32)
-        )
+        self.key, self.now, *answer = _step(arena, self.key, self.now, np.array(actions, np.int32))
         seen, outcome = jax.tree.map(np.array, answer)
         self.done = bool(outcome.done)
         return seen, outcome
@@ -61,10 +59,10 @@ class StatefulArena:
             return None
         return np.array(self.arena.env.draw([self._started().state], [""], TILE).convert("RGB"))
 
-    def _started(self) -> Scene:
-        if self.scene is None:
+    def _started(self) -> ArenaState:
+        if self.now is None:
             raise KitError("There is nothing to see yet. Call reset first.")
-        return self.scene
+        return self.now
 
 
 def is_fork() -> bool:
@@ -93,7 +91,7 @@ def ending(outcome: Outcome) -> tuple[bool, bool]:
 
 
 @jax.jit
-def _step(arena: Arena, key: Any, scene: Scene, actions: Any) -> Any:
+def _step(arena: Arena, key: Any, state: ArenaState, actions: Any) -> Any:
     key, step_key = jax.random.split(key)
-    scene, outcome, _ = arena.step(step_key, scene, actions)
-    return key, scene, arena.observe(scene), outcome
+    state, outcome, _ = arena.step(step_key, state, actions)
+    return key, state, arena.observe(state), outcome

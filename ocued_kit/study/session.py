@@ -19,7 +19,7 @@ from ocued_kit.people.cloning import HELD_OUT_PLAYERS
 from ocued_kit.study.design import Round, Study
 from ocued_kit.study.folder import Displaced, Participant, join
 from ocued_kit.widgets.base import Reply, Widget, script
-from ocued_kit.widgets.game import Game
+from ocued_kit.widgets.game import LiveGame
 from ocued_kit.widgets.play import frame_of, whole_sheet
 
 MAX_COMMENT = 20_000  # Characters. A cell of Excel holds 32,767.
@@ -28,10 +28,10 @@ SHOWN = {"title", "instructions", "thanks", "pace", "scale", "comment"}
 
 def new_game(
     study: Study, partners: Mapping[str, str | Policy], round: Round, arrival: int
-) -> Game:
+) -> LiveGame:
     """Each round of each participant has a seed of its own."""
     seat, seed = study.design.seat, 100 * arrival + round.number
-    return Game(study.level(round), partners[round.partner], seat, seed, study.steps(round))
+    return LiveGame(study.level(round), partners[round.partner], seat, seed, study.steps(round))
 
 
 class Session(Widget):
@@ -137,7 +137,9 @@ class Session(Widget):
             notes = participant.notes(due)
             self._show("questions", due.number, score=notes.score, started=notes.started)
         else:
-            self._game: Game = new_game(self._study, self._partners, due, participant.entry.arrival)
+            self._game: LiveGame = new_game(
+                self._study, self._partners, due, participant.entry.arrival
+            )
             self._frame = frame_of(self._game, self._sheet)
             self._show("round", due.number)
         self._round: Round = due

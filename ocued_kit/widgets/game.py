@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from ocued_kit.adapters.arena import Arena, Scene
+from ocued_kit.adapters.arena import Arena, ArenaState
 from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.evaluation.episode import PERSON, Episode
 from ocued_kit.evaluation.functions import Caller
@@ -16,7 +16,7 @@ from ocued_kit.evaluation.partners import NoView, Resolved, as_recorded
 from ocued_kit.learning.rollout import refuse_joint
 
 
-class Game:
+class LiveGame:
     """A person in `seat`, beside `partner`. It is stepped as other libraries step theirs."""
 
     def __init__(
@@ -29,9 +29,9 @@ class Game:
         seats, other = ((0, 1), None) if partner == PERSON else ((seat,), match.player)
         refuse_joint(match.player)
         self._arena = Arena(self.env, NoView(), seats, None, other)
-        self._scene = self._arena.begin(jax.random.key(self.seed), stack([*match.levels.values()]))
+        self._state = self._arena.begin(jax.random.key(self.seed), stack([*match.levels.values()]))
         self._caller = self._arena.caller(partner)
-        self.states = unstack(self._scene.games.state)
+        self.states = unstack(self._state.games.state)
         self.actions: list[np.ndarray] = []
         self.rewards: list[float] = []
         self.done = False
@@ -41,9 +41,9 @@ class Game:
 
     def step(self, actions: list[int]) -> None:
         """Take people's actions, by seat. That of a seat with no person in it is ignored."""
-        self._scene, *played = self._played(actions, self._caller)
+        self._state, *played = self._played(actions, self._caller)
         outcome, taken = jax.device_get(played)
-        self.states += unstack(self._scene.games.state)
+        self.states += unstack(self._state.games.state)
         self.actions.append(taken)
         self.rewards.append(float(outcome.reward))
         self.done = bool(outcome.done)
@@ -53,12 +53,12 @@ class Game:
         actions, rewards = np.array(self.actions, np.int32), np.array(self.rewards, np.float32)
         return Episode(list(self.states), actions, rewards, self.env, self.players)
 
-    def _played(self, actions: list[int], caller: Caller | None) -> tuple[Scene, Any, Array]:
+    def _played(self, actions: list[int], caller: Caller | None) -> tuple[ArenaState, Any, Array]:
         own = np.array([actions[seat] for seat in self._arena.seats], np.int32)
-        arena = self._arena.after_asking(caller, self._scene)
-        return _step(arena, self.seed, len(self.actions), self._scene, own)
+        arena = self._arena.after_asking(caller, self._state)
+        return _step(arena, self.seed, len(self.actions), self._state, own)
 
 
 @jax.jit
-def _step(arena: Arena, seed: Any, time: int, scene: Scene, actions: Any) -> Any:
-    return arena.step(jax.random.fold_in(jax.random.key(seed), time), scene, actions)
+def _step(arena: Arena, seed: Any, time: int, state: ArenaState, actions: Any) -> Any:
+    return arena.step(jax.random.fold_in(jax.random.key(seed), time), state, actions)

@@ -24,7 +24,7 @@ from ocued_kit.widgets.base import (
     save,
     script,
 )
-from ocued_kit.widgets.game import Game
+from ocued_kit.widgets.game import LiveGame
 from ocued_kit.widgets.replay import replay_reply
 from ocued_kit.widgets.sheet import Sheet
 
@@ -67,7 +67,7 @@ class Play(Widget):
         self._menu = PartnerMenu(*PARTNERS, PERSON)
         self._kitchens: dict[str, kitchen.Level] = {}  # The page can choose only among these.
         self._seeds = count()
-        self._played: Game | None = None
+        self._played: LiveGame | None = None
         self.real_time, self.level, self.partner, self.seat = real_time, level, partner, seat
 
     @property
@@ -106,7 +106,7 @@ class Play(Widget):
         who = resolve(partner, (*BASELINES, PERSON), "partner")
         if isinstance(who, Policy):
             player_for(KITCHEN, who)  # Refuses one for another environment.
-        self._game = Game(level, who, seat, next(self._seeds))
+        self._game = LiveGame(level, who, seat, next(self._seeds))
         self._menu.choose(partner)
         name = next(name for name, listed in kitchens.items() if listed == level)
         self._menus = self._menu.shown() | {"kitchen": name, "kitchens": list(kitchens)}
@@ -139,7 +139,7 @@ class Play(Widget):
         return replay_reply(f"{title}, up to step {len(self.episode.rewards)}", self.episode)
 
 
-def frame_of(game: Game, sheet: Sheet) -> dict[str, Any]:
+def frame_of(game: LiveGame, sheet: Sheet) -> dict[str, Any]:
     """What the page's `Stage` shows of a game. It says nothing of who plays."""
     state = game.states[-1]
     return {
