@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import jax
 
-from ocued_kit.benchmarks.memory import planned_gigabytes
+from ocued_kit.benchmarks.measuring import planned_gigabytes
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.presets import PAPER_RUNS
 

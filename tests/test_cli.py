@@ -12,7 +12,7 @@ from helpers import KEY, ROOT, TINY, same
 
 import ocued_kit as ok
 from ocued_kit import cli
-from ocued_kit.benchmarks import buffer, scaling, timing, training, update
+from ocued_kit.benchmarks import buffer, measuring, training, update
 from ocued_kit.envs import kitchen
 from ocued_kit.experiment import reports
 from ocued_kit.experiment.plan import make_plan
@@ -150,7 +150,7 @@ def test_bench_measures_every_view_and_the_peer_if_it_is_there():
 
 
 def test_bench_measures_the_maze_and_the_buffer_beside_the_peer(ocued, monkeypatch):
-    monkeypatch.setattr(timing, "make_plan", lambda preset, _: make_plan(preset, toy.SETTINGS))
+    monkeypatch.setattr(measuring, "make_plan", lambda preset, _: make_plan(preset, toy.SETTINGS))
     monkeypatch.setattr(buffer, "SIZES", (16,))
     rows = json.loads(ocued("bench", "--maze", "--envs", 2, "--buffer", "--json"))
     peer = ["jaxued"] * bool(find_spec("jaxued"))
@@ -172,10 +172,10 @@ def test_bench_counts_the_papers_update_as_by_hand():
 
 
 def test_bench_prints_the_update_the_presets_and_the_scaling(ocued, monkeypatch):
-    for module in (update, timing):
+    for module in (update, measuring):
         monkeypatch.setattr(module, "make_plan", lambda *_: make_plan("quick", toy.SETTINGS))
     monkeypatch.setattr(update, "SIDE", 8)
-    monkeypatch.setattr(scaling, "ENVS", 2)
+    monkeypatch.setattr(training, "ENVS", 2)
     monkeypatch.setattr(buffer, "job", lambda *_: list)
     asked = []
     answer = {"seconds": 1.0, "gigabytes": 1.0}

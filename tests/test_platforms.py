@@ -10,7 +10,7 @@ from importlib.metadata import metadata, version
 from helpers import ROOT
 from packaging.requirements import Requirement
 
-from ocued_kit.benchmarks import memory, training
+from ocued_kit.benchmarks import measuring, training
 
 
 def test_benchmarks_give_times_and_no_memory_where_there_is_no_resource(tiny_run, monkeypatch):
@@ -19,12 +19,12 @@ def test_benchmarks_give_times_and_no_memory_where_there_is_no_resource(tiny_run
         shutil.copytree(tiny_run.folder, command[-1], dirs_exist_ok=True)
         return subprocess.CompletedProcess(command, 0, stdout="")
 
-    assert 0.05 < memory.own_peak() < 50
+    assert 0.05 < measuring.own_peak() < 50
     monkeypatch.setitem(sys.modules, "resource", None)
     monkeypatch.setattr(subprocess, "run", run)
     measured = training.train("cache", "quick")
     assert measured["seconds"] > 0 and measured["steps_learned"] == tiny_run.config.steps
-    assert math.isnan(measured["gigabytes"]) and math.isnan(memory.own_peak())
+    assert math.isnan(measured["gigabytes"]) and math.isnan(measuring.own_peak())
 
 
 def test_no_way_of_installing_allows_the_jax_that_computes_wrong_values():

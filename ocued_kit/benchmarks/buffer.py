@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import pandas as pd
 
-from ocued_kit.benchmarks.timing import a_round, median_seconds
+from ocued_kit.benchmarks.measuring import a_round, median_seconds
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import count_of, take
 from ocued_kit.runners.buffer import Buffer, fingerprints
@@ -33,10 +33,7 @@ def buffer_times() -> pd.DataFrame:
 
 
 def job(library: str, size: int) -> partial[Any]:
-    """A full buffer of kitchens draws a batch, overwrites their scores, and is offered a new one.
-
-    It checks the new levels against those that it holds.
-    """
+    """A function in which a full buffer draws and rescores a batch, and is offered a new one."""
     key = jax.random.key(0)
     levels = jax.lax.map(kitchen.random_level, jax.random.split(key, size + BATCH), batch_size=1000)
     scored = levels, jax.random.uniform(key, (size + BATCH,))

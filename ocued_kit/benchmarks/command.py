@@ -5,14 +5,19 @@ import sys
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import pandas as pd
 from typer import Exit, Option
 
-from ocued_kit.benchmarks import PARTS, describe_machine, peers
+from ocued_kit.benchmarks import peers
+from ocued_kit.benchmarks.buffer import buffer_times
 from ocued_kit.benchmarks.gpu_check import gpu_check, machine
+from ocued_kit.benchmarks.measuring import PEERS, describe_machine
+from ocued_kit.benchmarks.steps import kitchen_rates, maze_rates
+from ocued_kit.benchmarks.training import ten_times_the_work, training_times
+from ocued_kit.benchmarks.update import update_rate
 from ocued_kit.errors import KitError
 from ocued_kit.experiment import reports
 
@@ -36,27 +41,33 @@ def bench(
 ) -> None:
     """Measure kitchen steps a second beside JaxMARL, or what the options name."""
     jax.config.update("jax_enable_compilation_cache", False)  # Compiling is timed too.
-    asked = {"update": update, "maze": maze, "buffer": buffer, "training": training}
-    names = [name for name, wanted in (asked | {"scaling": scaling}).items() if wanted]
     counts = envs or ([32, 256, 4096] if everything else [256])
-    parts = {name: partial(PARTS[name], counts) for name in (PARTS if everything else names)}
-    parts |= {"ippo": partial(peers.time_to_goal, ippo)} if ippo else {}
-    parts |= {"plr": partial(peers.plr_rates, plr)} if plr else {}
+    # Each part is None or False unless it is asked for. The update is first, for its peak memory.
+    parts: dict[str, Any] = {
+        "update": (update or everything) and update_rate,
+        "kitchen": everything and partial(kitchen_rates, counts),
+        "maze": (maze or everything) and partial(maze_rates, counts),
+        "buffer": (buffer or everything) and buffer_times,
+        "training": (training or everything) and training_times,
+        "scaling": (scaling or everything) and ten_times_the_work,
+        "ippo": ippo and partial(peers.time_to_goal, ippo),
+        "plr": plr and partial(peers.plr_rates, plr),
+    }
+    parts, rows = {name: measure for name, measure in parts.items() if measure}, []
     if check and (parts or envs):
         raise KitError("--gpu-check runs alone. Its only option is --json.")
     if check:
         raise Exit(0 if _passes_check(as_json) else 1)
-    rows = []
     if not as_json:
         print(describe_machine())
-    for part, measure in (parts or {"kitchen": partial(PARTS["kitchen"], counts)}).items():
+    for name, measure in (parts or {"kitchen": partial(kitchen_rates, counts)}).items():
         table = measure()
-        rows += reports.records(table.assign(benchmark=part))
+        rows += reports.records(table.assign(benchmark=name))
         if not as_json:
-            print(f"\n{part}\n{_text(table)}", flush=True)
+            print(f"\n{name}\n{_text(table)}", flush=True)
     if as_json:
         print(json.dumps(rows, indent=2))
-    if missing := [peer for peer in ("jaxmarl", "jaxued") if not find_spec(peer)]:
+    if missing := [peer for peer in PEERS if not find_spec(peer)]:
         print(f"To measure the peers too: pip install {' '.join(missing)} six", file=sys.stderr)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import psutil
 
 from ocued_kit.benchmarks import recorded
-from ocued_kit.benchmarks.memory import own_peak, planned_gigabytes
+from ocued_kit.benchmarks.measuring import own_peak, planned_gigabytes
 from ocued_kit.evaluation.crossplay import evaluate
 from ocued_kit.experiment.compiling import quick_jit
 from ocued_kit.experiment.plan import make_plan
@@ -30,7 +30,7 @@ LEAST_RETURN = 20  # A soup an episode. A chef that has not learned makes almost
 
 
 def machine() -> dict[str, str]:
-    """What a report of a fault on this device should say."""
+    """The device, the system and the versions, for a report of a fault."""
     device = jax.local_devices()[0]
     limit = (device.memory_stats() or {}).get("bytes_limit", psutil.virtual_memory().total)
     return {
@@ -43,7 +43,7 @@ def machine() -> dict[str, str]:
 
 
 def gpu_check() -> tuple[pd.DataFrame, list[str]]:
-    """A row for each curriculum, and a line for each thing that is wrong."""
+    """Replay and train. Returns a row for each curriculum, and a line for each fault."""
     preset = "quick" if jax.default_backend() == "cpu" else "gpu"
     print("Replaying the recorded games, and compiling.", file=sys.stderr)
     with ThreadPoolExecutor(THREADS) as threads:

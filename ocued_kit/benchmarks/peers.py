@@ -13,7 +13,7 @@ import jax
 import pandas as pd
 
 from ocued_kit.benchmarks import training
-from ocued_kit.benchmarks.timing import a_round, median_seconds
+from ocued_kit.benchmarks.measuring import a_round, median_seconds
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.training import train
 
@@ -36,11 +36,11 @@ sys.exit("It never reached a return of {GOAL}.")
 
 
 class Enough(Exception):
-    """It ends a training, and carries what was wanted from it."""
+    """Raised to stop a training early. Its arguments are what was wanted from that training."""
 
 
 def time_to_goal(script: Path) -> pd.DataFrame:
-    """From the command to a training return of GOAL, beside JaxMARL's feed-forward IPPO."""
+    """The time until a training return of GOAL, for the kit and JaxMARL's feed-forward IPPO."""
     with tempfile.TemporaryDirectory() as cache:
         theirs, (*_, steps, reached) = training.timed(cache, "-c", UNTIL_GOAL, str(script))
     rows = [{"preset": script.stem, "cached": False} | theirs]
@@ -52,7 +52,7 @@ def time_to_goal(script: Path) -> pd.DataFrame:
 
 
 def _until_goal(preset: str | Path) -> list[str]:
-    """The options that end this very run at its first round with a return of GOAL."""
+    """Train once to find the round that reaches GOAL, and return options that stop there."""
 
     def watch(config: Any, row: dict[str, Any]) -> None:
         if row["train_return"] >= GOAL:
@@ -77,7 +77,7 @@ def plr_rates(script: Path) -> pd.DataFrame:
 
 
 def _jaxued_round(script: Path) -> partial[Any]:
-    """The script's own round, caught as it begins. We drop its evaluation and its pictures."""
+    """Run jaxued's script until its first round, and return that round without evaluation."""
     jit, wandb = jax.jit, MagicMock()
     wandb.init = lambda config, **_: setattr(wandb, "config", config)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,12 @@ RECORDING = Path(__file__).with_name("recorded.json")  # From scripts/record_rul
 OTHER_VIEWS = {"kitchen": ("local", "route"), "maze": ("ahead",)}
 SCALE = 30_000  # It makes every reward and every entry of a view whole, so rounding cannot matter.
 
-Game = dict[str, Any]  # A `level`, its first `facing`, and each agent's `actions` as digits.
 
+def replay(env_name: str, games: list[dict[str, Any]]) -> dict[str, Any]:
+    """The outputs of the rules and of each view, as arrays that begin `[game, time]`.
 
-def replay(env_name: str, games: Sequence[Game]) -> dict[str, Any]:
-    """What the steps give, by part. Arrays begin `[game, time]`."""
+    A game has a `level`, its first `facing`, and each agent's `actions` as digits.
+    """
     env: Any = ENVIRONMENTS[env_name]()
     key, views = jax.random.key(0), {name: VIEWS[name]() for name in OTHER_VIEWS[env_name]}
 

@@ -12,19 +12,19 @@ import jax.numpy as jnp
 import pandas as pd
 from jax import Array
 
-from ocued_kit.benchmarks.timing import median_seconds
+from ocued_kit.arguments import whole
+from ocued_kit.benchmarks.measuring import median_seconds
 from ocued_kit.envs import kitchen, maze
 from ocued_kit.envs.contract import VIEWS, Environment, View
-from ocued_kit.errors import KitError
 
 STEPS, MAX_ENVS = 400, 16_384
 MOST_KEPT = 2**18  # Steps of all envs together. More of the grid view would take over 0.7 GB.
-# Where the views go, by the column's first word: each step's over the last; all kept, in the last
-# rollout's memory, as in training; or all kept, in memory that the system must first hand out.
+# Where the views are written. `steps`: over those of the step before. `kept`: over those of the
+# rollout before, as in training. `fresh`: into memory that the system must first allocate.
 WAYS = ("steps", "kept", "fresh")
 
 # `reset(key)` gives a state; `step(key, state, actions)` a state and what must be written out.
-Game = tuple[Callable[[Array], Any], Callable[[Array, Any, Array], tuple[Any, Any]]]
+Stepper = tuple[Callable[[Array], Any], Callable[[Array, Any, Array], tuple[Any, Any]]]
 
 
 def kitchen_rates(counts: Sequence[int], ways: Sequence[str] = WAYS) -> pd.DataFrame:
@@ -38,7 +38,7 @@ def kitchen_rates(counts: Sequence[int], ways: Sequence[str] = WAYS) -> pd.DataF
 
 
 def maze_rates(counts: Sequence[int]) -> pd.DataFrame:
-    """The same for the maze. jaxued's view is the one that we call `minigrid`."""
+    """Like `kitchen_rates`, for the maze. jaxued's view is the one that we call `minigrid`."""
     env, level = maze.Maze(time_limit=STEPS), maze.load_level("SixteenRooms")
     games = {("ocued-kit", name): ours(env, level, VIEWS[name]()) for name in ("minigrid", "ahead")}
     if find_spec("jaxued"):
@@ -46,33 +46,29 @@ def maze_rates(counts: Sequence[int]) -> pd.DataFrame:
     return _rates(env, games, counts, WAYS)
 
 
-def _rates(
-    env: Environment, games: dict[tuple[str, str], Game], counts: Sequence[int], ways: Sequence[str]
-) -> pd.DataFrame:
-    """All play one level with the same random actions, write out every view, and never reset."""
-    for envs in counts:
-        if not 1 <= envs <= MAX_ENVS:
-            raise KitError(f"envs must be from 1 to {MAX_ENVS:,}, not {envs}.")
-    tables, (_, shared_view), (last, _) = [], next(iter(games)), list(games)[-1]
-    for envs in counts:
-        table = pd.DataFrame(list(games), columns=["library", "view"]).assign(envs=envs)
-        alike = table["view"] == shared_view
+def _rates(env: Environment, games: dict, counts: Sequence[int], ways: Sequence[str]) -> Any:
+    """Time `games`, each under its library and view. The first has the view that a peer has too.
+
+    All play one level with the same random actions, write out every view, and never reset.
+    """
+    labels, tables = pd.DataFrame(list(games), columns=["library", "view"]), []
+    alike, peer = labels["view"] == labels["view"][0], labels["library"].iloc[-1].lower()
+    for envs in [whole("envs", count, 1, MAX_ENVS) for count in counts]:
+        tables.append(table := labels.assign(envs=envs))
         for way in ways:
             rows = table.index if way == "steps" else table.index[alike]
             steps = STEPS if way == "steps" else min(STEPS, MOST_KEPT // envs)
             episodes = [episode(env, list(games.values())[row], envs, steps, way) for row in rows]
-            rates = table[f"{way}_per_second"] = (
-                envs * steps / pd.Series(median_seconds(episodes), rows)
-            )
-            if last != "ocued-kit":
-                name = f"times_{last.lower()}_{way}".removesuffix("_steps")
+            rates = envs * steps / pd.Series(median_seconds(episodes), rows)
+            table[f"{way}_per_second"] = rates
+            if peer != "ocued-kit":
+                name = f"times_{peer}_{way}".removesuffix("_steps")
                 table[name] = (rates / rates.iloc[-1]).where(alike)
-        tables.append(table)
     return pd.concat(tables, ignore_index=True)
 
 
-def ours(env: Environment, level: Any, view: View) -> Game:
-    """One of the kit's environments, with every agent's view."""
+def ours(env: Environment, level: Any, view: View) -> Stepper:
+    """The `reset` and `step` of one of the kit's environments. A step gives every agent's view."""
 
     def reset(key: Array) -> Any:
         return view.prepare(level), env.reset(key, level)
@@ -86,7 +82,7 @@ def ours(env: Environment, level: Any, view: View) -> Game:
     return reset, step
 
 
-def _jaxmarl(level: kitchen.Level) -> Game:
+def _jaxmarl(level: kitchen.Level) -> Stepper:
     # Its import prints notes, and on the way sets `sys.stdout` back to `sys.__stdout__`.
     with patch.multiple(sys, stdout=sys.stderr, __stdout__=sys.stderr, stderr=sys.stderr):
         from jaxmarl.environments.overcooked import layouts, overcooked
@@ -94,15 +90,14 @@ def _jaxmarl(level: kitchen.Level) -> Game:
     env = overcooked.Overcooked(layouts.layout_grid_to_dict(level.to_text()), max_steps=STEPS)
 
     def step(key: Array, state: Any, actions: Array) -> tuple[Any, Any]:
-        views, state, *outcome = env.step_env(
-            key, state, dict(zip(env.agents, actions, strict=True))
-        )
+        by_agent = dict(zip(env.agents, actions, strict=True))
+        views, state, *outcome = env.step_env(key, state, by_agent)
         return state, (views, outcome)
 
     return lambda key: env.reset(key)[1], step
 
 
-def _jaxued(level: maze.Level) -> Game:
+def _jaxued(level: maze.Level) -> Stepper:
     from jaxued.environments.maze import Level, Maze
 
     env, theirs = Maze(normalize_obs=True), Level.from_str(level.to_text())
@@ -116,9 +111,9 @@ def _jaxued(level: maze.Level) -> Game:
 
 
 def episode(
-    env: Environment, game: Game, envs: int, steps: int = STEPS, way: str = "steps"
+    env: Environment, game: Stepper, envs: int, steps: int = STEPS, way: str = "steps"
 ) -> Callable[[], Any]:
-    """One compiled episode in each of `envs` copies of a game, in one of the WAYS."""
+    """A function that plays one episode in `envs` copies of a game, in one of the WAYS."""
     keys = jax.random.split(jax.random.key(0), envs)
     actions = jax.random.randint(jax.random.key(1), (steps, envs, env.agents), 0, env.actions)
     states, step = jax.jit(jax.vmap(game[0]))(keys), partial(jax.vmap(game[1]), keys)

@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 import pandas as pd
 
-from ocued_kit.benchmarks.memory import own_peak
-from ocued_kit.benchmarks.timing import median_seconds, seconds
+from ocued_kit.benchmarks.measuring import median_seconds, own_peak, seconds
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners.runner import Runner
 
@@ -17,7 +16,7 @@ SIDE = 4096  # Of the square matrices.
 
 
 def update_rate() -> pd.DataFrame:
-    """The product is timed before and after the update. Memory is the whole process's peak."""
+    """A row for the update, and one for the product, which is timed before and after it."""
     runner = make_plan("baseline_dr_lstm", {}).runner(1)
     state = jax.jit(runner.init)(jax.random.key(0))
     began = time.perf_counter()
@@ -27,20 +26,12 @@ def update_rate() -> pd.DataFrame:
     matrix = jax.random.normal(jax.random.key(0), (SIDE, SIDE))
     product = partial(jax.jit(jnp.matmul), matrix, matrix)
     before, taken = median_seconds([product], 5)[0], seconds(partial(update, state))
-    table = pd.DataFrame(
-        {
-            "work": ["matrix product", "CNN-LSTM update"],
-            "teraflop": [2 * SIDE**3 / 1e12, flop(runner, state.student.player.params) / 1e12],
-            "seconds": [(before + median_seconds([product], 5)[0]) / 2, taken],
-        }
-    )
-    rate = 1000 * table["teraflop"] / table["seconds"]
-    return table.assign(
-        gigaflop_per_second=rate,
-        share_of_product=rate / rate[0],
-        compile_seconds=[None, compiling],
-        gigabytes=[None, own_peak()],
-    )
+    table = pd.DataFrame({"work": ["matrix product", "CNN-LSTM update"]})
+    table["teraflop"] = [2 * SIDE**3 / 1e12, flop(runner, state.student.player.params) / 1e12]
+    table["seconds"] = [(before + median_seconds([product], 5)[0]) / 2, taken]
+    table["gigaflop_per_second"] = rate = 1000 * table["teraflop"] / table["seconds"]
+    table["share_of_product"] = rate / rate[0]
+    return table.assign(compile_seconds=[None, compiling], gigabytes=[None, own_peak()])
 
 
 def flop(runner: Runner, params: Any) -> int:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ocued_kit.arguments import as_path
-from ocued_kit.benchmarks import describe_machine
+from ocued_kit.benchmarks.measuring import describe_machine
 from ocued_kit.benchmarks.steps import kitchen_rates
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.experiment.config import dotted
