@@ -1,7 +1,7 @@
 """Ways to make any task harder, one at a time (after MDP Playground, Rajan et al., 2021).
 
-Each is a wrapper with one amount. The ranks give rewards the order that they have there: delayed,
-thinned out, blurred, scaled and shifted.
+Each is a wrapper with one amount. The ranks put them in that package's order: a reward is
+delayed, made sparse, made noisy, scaled and shifted.
 """
 
 from typing import Annotated, Any
@@ -34,13 +34,13 @@ Count = Annotated[int, Field(ge=0, le=1000)]
 
 
 def delayed(queue: Array, reward: Array, done: Array) -> tuple[Array, Array]:
-    """The queue, [delay, ...], and what is paid: its oldest reward, or at the end all of them."""
+    """Add `reward` to a queue, [delay, ...], and pay its oldest reward, or when `done` all."""
     queue = jnp.concatenate([queue, reward[None]])
     return queue[1:], jnp.where(done, queue.sum(0), queue[0])
 
 
 def scaled(outcome: Outcome, factor: Any) -> Outcome:
-    """With all that is learned from multiplied by `factor`."""
+    """The outcome with its taught and its shaped reward multiplied by `factor`."""
     return outcome.replace(taught=factor * outcome.taught, shaped=factor * outcome.shaped)
 
 
@@ -130,19 +130,17 @@ class ActionNoise(EnvWrapper):
 
 
 class ImageWrapper(ViewWrapper):
-    """It moves the cells of every picture in a view, anew at each step, and no action with them."""
+    """Moves the cells of every picture in a view, anew at each step. Actions stay as they are."""
 
     def moved(self, key: Array, picture: Array) -> Array:
-        """What becomes of one picture, [height, width, channel]."""
+        """One picture after the move, [height, width, channel]."""
         raise NotImplementedError
 
     def change(self, key: Array, observation: Any) -> Any:
         if not self.amount:
             return observation
         if not any(jnp.ndim(part) == 3 for part in jax.tree.leaves(observation)):
-            raise KitError(
-                "The image wrappers need a view with a picture, such as local, grid or ahead."
-            )
+            raise KitError("Image wrappers need a view with a picture: try local, grid or ahead.")
         return jax.tree.map(lambda x: self.moved(key, x) if jnp.ndim(x) == 3 else x, observation)
 
 

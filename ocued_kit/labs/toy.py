@@ -16,6 +16,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from ocued_kit.arguments import whole
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, View
 from ocued_kit.errors import KitError
 from ocued_kit.labs.hardness import delayed
@@ -46,7 +47,7 @@ SETTINGS: dict[str, Any] = {
 
 
 class Tables(NamedTuple):
-    """One MDP."""
+    """The transitions and the rewards of one MDP."""
 
     leads_to: np.ndarray  # int[state, action]
     rewards: np.ndarray  # float[state, ...]: an axis for each step of a sequence.
@@ -63,7 +64,7 @@ class State(struct.PyTreeNode):
 @ENVIRONMENTS.register("toy")
 @dataclass(frozen=True)
 class Toy(Environment):
-    """One agent. `seed` fixes the MDP, and a level is the state to start in."""
+    """The toy MDP, for one agent. `seed` fixes its tables, and a level is the state to start in."""
 
     time_limit: int = 40
     states: int = 8
@@ -77,38 +78,33 @@ class Toy(Environment):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, low, high in [
-            ("states", 2, MAX_STATES),
-            ("delay", 0, MAX_DELAY),
-            ("reward_density", 0, 1),
-            ("terminal_state_density", 0, 1),
-            ("seed", 0, 2**32 - 1),
-        ]:
-            if not low <= getattr(self, name) <= high:
-                raise KitError(f"{name} must be from {low} to {high}, not {getattr(self, name)}.")
+        whole("states", self.states, 2, MAX_STATES)
+        whole("delay", self.delay, 0, MAX_DELAY)
+        whole("seed", self.seed, 0, 2**32 - 1)
+        for name in ("reward_density", "terminal_state_density"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise KitError(f"{name} must be from 0 to 1, not {getattr(self, name)}.")
         if not 1 <= self.sequence_length <= self.safe:
             raise KitError(
                 f"sequence_length must be from 1 to the {self.safe} states that are not terminal, "
                 f"not {self.sequence_length}."
             )
         if self.states**self.sequence_length > MAX_SEQUENCES:
-            raise KitError(
-                f"states to the power of sequence_length may be {MAX_SEQUENCES:,} at most."
-            )
+            raise KitError(f"states ** sequence_length may be {MAX_SEQUENCES:,} at most.")
 
     @property
     def actions(self) -> int:  # type: ignore[override]
-        """One for each state."""
+        """There is one action for each state."""
         return self.states
 
     @property
     def safe(self) -> int:
-        """How many states are not terminal. They are the first."""
+        """How many states are not terminal. They have the lowest numbers."""
         return self.states - int(self.terminal_state_density * self.states)
 
     @cached_property
     def tables(self) -> Tables:
-        """Where actions lead, and what sequences earn. At least one sequence does."""
+        """Where actions lead, and which sequences earn. At least one sequence earns."""
         rng = np.random.RandomState(self.seed)
         leads_to = np.array([rng.permutation(self.states) for _ in range(self.states)])
         sequences = rng.permutation(list(permutations(range(self.safe), self.sequence_length)))
@@ -147,7 +143,7 @@ class Toy(Environment):
 
 @VIEWS.register("toy-states")
 class StatesView(View):
-    """As many of the last states as a sequence has, so that no memory is needed."""
+    """Shows the last `sequence_length` states, so that no memory is needed."""
 
     env_name = "toy"
 
@@ -157,7 +153,7 @@ class StatesView(View):
 
 @VIEWS.register("toy-picture")
 class PictureView(View):
-    """The present state alone, as a pattern of 5 by 5 cells."""
+    """Shows only the present state, as a pattern of 5 by 5 cells."""
 
     env_name = "toy"
 

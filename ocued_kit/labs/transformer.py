@@ -26,7 +26,7 @@ from ocued_kit.models.player import NetworkPlayer
 __all__ = ["MultiAgentTransformer", "evaluate_apart"]
 
 WIDTH = 64  # Of a token. As in the paper, there is one head and one block on each side.
-QUIET = 0.01  # A branch starts near zero, so that each token first passes through unchanged.
+SMALL_GAIN = 0.01  # A branch starts near zero, so at first each token passes through unchanged.
 
 
 class Attention(nn.Module):
@@ -43,26 +43,26 @@ class Attention(nn.Module):
         if self.causal:
             match = jnp.where(np.tri(match.shape[-1], dtype=bool), match, -1e9)
         read = jnp.sum(nn.softmax(match)[..., None] * value[..., None, :, :], -2)
-        return dense(WIDTH, QUIET, "out")(read)
+        return dense(WIDTH, SMALL_GAIN, "out")(read)
 
 
-def digested(x: Array) -> Array:
+def feed_forward(x: Array) -> Array:
     """The feed-forward half of a block."""
     hidden = nn.relu(dense(WIDTH, RELU_GAIN, "hidden")(x))
-    return nn.LayerNorm()(x + dense(WIDTH, QUIET, "out")(hidden))
+    return nn.LayerNorm()(x + dense(WIDTH, SMALL_GAIN, "out")(hidden))
 
 
 class Encoder(nn.Module):
-    """Every agent's view, in the light of all the others."""
+    """Encodes each agent's view, with attention to the views of all agents."""
 
     @nn.compact
     def __call__(self, features: Array) -> Array:
         x = nn.LayerNorm()(dense(WIDTH, 1.0, "embed")(features))
-        return digested(nn.LayerNorm()(x + Attention()(x, x)))
+        return feed_forward(nn.LayerNorm()(x + Attention()(x, x)))
 
 
 class Decoder(nn.Module):
-    """An agent's encoded view asks what those before it have chosen."""
+    """Combines each agent's encoded view with the actions of the agents before it."""
 
     actions: int
 
@@ -72,12 +72,12 @@ class Decoder(nn.Module):
         handed = jnp.roll(actions + 1, 1, axis=-1).at[..., 0].set(0)
         x = nn.LayerNorm()(dense(WIDTH, 1.0, "embed")(jax.nn.one_hot(handed, self.actions + 1)))
         x = nn.LayerNorm()(x + Attention(causal=True)(x, x))
-        return digested(nn.LayerNorm()(views + Attention(causal=True)(views, x)))
+        return feed_forward(nn.LayerNorm()(views + Attention(causal=True)(views, x)))
 
 
 @NETWORKS.register("mat")
 class MultiAgentTransformer(ActorCritic):
-    """The `network.*` settings shape the trunk that turns each view into a token."""
+    """A joint network. The `network.*` settings shape the trunk that makes each view a token."""
 
     is_joint = True
     without_muon = (*ActorCritic.without_muon, "actor_encoder", "actor_decoder")
@@ -125,7 +125,7 @@ class BothViews(View):
 class Guesser(Player):
     """A joint policy forced into one seat. It is handed its partner's view, and guesses its action.
 
-    It plays both agents in its head, and does its own part.
+    It chooses actions for both agents, and takes the one for its own seat.
     """
 
     joint: NetworkPlayer
@@ -135,9 +135,8 @@ class Guesser(Player):
 
     def act(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
         views, seat = take(observation.own, np.s_[:, 0])
-        memory, both = self.joint.act(
-            key, memory, Observation(views, observation.first.repeat(2, axis=1))
-        )
+        both_seats = Observation(views, observation.first.repeat(2, axis=1))
+        memory, both = self.joint.act(key, memory, both_seats)
         return memory, Decision(jnp.take_along_axis(both.action, seat[:, None], axis=1))
 
 
@@ -152,6 +151,5 @@ def evaluate_apart(
     first, second = resolve(policy, BASELINES, "policy"), resolve(partner, BASELINES, "partner")
     match = Match.arrange(first, levels, second, seed)
     match = replace(match, player=seated(match.player), partner=seated(match.partner))
-    return play_matches([match], episodes, seed)[0][
-        ["level", "seat", "episode", "return", "solved"]
-    ]
+    (games,) = play_matches([match], episodes, seed)
+    return games[["level", "seat", "episode", "return", "solved"]]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
+from ocued_kit.arguments import whole
 from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.crossplay import in_batches
@@ -17,7 +18,6 @@ from ocued_kit.evaluation.partners import Who
 from ocued_kit.labs.roles.network import IDRL, as_policy, cooks, verdicts
 from ocued_kit.labs.roles.training import Either
 from ocued_kit.learning.rollout import play, refuse_joint, side_by_side
-from ocued_kit.models.player import NetworkPlayer
 
 ROLES = ("helper", "saboteur")
 CHEFS = ("judging", "always trusting", "never trusting", "knowing")
@@ -53,12 +53,9 @@ def meet(
     if helper.player.view != saboteur.player.view:
         raise KitError("The helper and the saboteur share a seat, so they need the same view.")
     match = Match.arrange(policy, levels, helper, seed)
-    if not 1 <= episodes * len(match.levels) <= MAX_GAMES:
-        raise KitError(f"episodes times levels must be from 1 to {MAX_GAMES:,}.")
+    whole("episodes times levels", episodes * len(match.levels), 1, MAX_GAMES)
     steps = np.arange(match.env.time_limit)
-    is_saboteur = (role == "saboteur") ^ (
-        steps >= (len(steps) if changes_at is None else changes_at)
-    )
+    is_saboteur = (role == "saboteur") ^ (steps >= (np.inf if changes_at is None else changes_at))
     is_wary = {"always trusting": steps < 0, "never trusting": steps >= 0, "knowing": is_saboteur}
 
     partner = Either(helper.player.view, [helper.player, saboteur.player], is_saboteur[:, None])
@@ -66,28 +63,21 @@ def meet(
     if chef in is_wary:
         cook = Either(cook.view, cooks(policy.player), is_wary[chef][:, None])
     games = [level for level in match.levels.values() for _ in range(episodes)]
-    record = partial(_played, match.env, policy.player, cook, partner)
+    record = partial(_played, match.env, (policy.player, cook, partner))
     played = in_batches(record, jax.random.key(seed), games, np.arange(len(games)) % 2)
 
     axes = {"level": list(match.levels), "episode": range(episodes), "step": steps}
     frame = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
     frame["role"] = np.take(ROLES, np.tile(is_saboteur, len(games)))
     frame = frame.assign(**jax.tree.map(lambda *each: np.concatenate(each), *played))
-    fixed = ~np.tile(is_wary[chef], len(games)) if chef in is_wary else None
-    return frame.assign(trusts=frame["confidence"] > frame["risk"] if fixed is None else fixed)
+    trusts = frame["confidence"] > frame["risk"]
+    return frame.assign(trusts=~np.tile(is_wary[chef], len(games)) if chef in is_wary else trusts)
 
 
 @partial(jax.jit, static_argnums=0)
-def _played(
-    env: Environment,
-    judge: NetworkPlayer,
-    chef: Player,
-    partner: Player,
-    key: Array,
-    levels: Any,
-    agent: Array,
-) -> dict[str, Array]:
-    """[env, time] each."""
+def _played(env: Environment, players: Any, key: Array, levels: Any, agent: Array) -> Any:
+    """Play a game on each level. Returns the confidence, risk and reward, [env, time] each."""
+    judge, chef, partner = players
     rollout = play(env, key, levels, side_by_side(chef, partner, agent, learns=True))
     verdict = verdicts(judge, rollout.learner.observation)
     judged = {"confidence": verdict.confidence[..., 0], "risk": verdict.risk[..., 0]}

@@ -18,14 +18,12 @@ from ocued_kit.models.settings import NetworkSettings
 
 RELATION = NetworkSettings(hidden=(64,), memory="gru", memory_size=64)
 DANGER = NetworkSettings(hidden=(64,))
-SMALL_STAKE = (
-    0.05  # Of a soup. Where neither mistake costs more than this, the risk is near a half.
-)
+SMALL_STAKE = 0.05  # Of a soup. If neither mistake costs more than this, the risk is near a half.
 STANCES = ("trusting", "wary")
 
 
 class Verdict(NamedTuple):
-    """What the judge makes of an episode so far."""
+    """The judge's estimates, from the episode so far."""
 
     log_odds: Array  # That the partner is a helper.
     returns: Array  # [..., role, stance]: those to come. A helper is first, and so is trusting.
@@ -58,7 +56,7 @@ class Judge(nn.Module):
 
 @NETWORKS.register("idrl")
 class IDRL(ActorCritic):
-    """The `network.*` settings are those of the two cooks."""
+    """Two cooks, and a judge who chooses which one acts. `network.*` shapes the cooks."""
 
     without_muon = ("actor",)
 
@@ -68,9 +66,7 @@ class IDRL(ActorCritic):
         return cooks | {"judge": jnp.zeros((*shape, RELATION.memory_size))}
 
     @nn.compact
-    def __call__(
-        self, memory: dict[str, Any], observation: Observation
-    ) -> tuple[Any, Array, Array]:
+    def __call__(self, memory: Any, observation: Observation) -> tuple[Any, Array, Array]:
         memory, logits = dict(memory), {}
         for stance in STANCES:
             cook = ActorCritic(self.settings, self.actions, False, name=f"actor_{stance}")
@@ -89,7 +85,7 @@ def as_policy(who: Who) -> Policy:
 
 
 def assemble(trusting: Who, wary: Who, seed: int = 0) -> Policy:
-    """The two cooks, with a judge who has yet to learn anything."""
+    """One policy of the architecture `idrl`, made of two cooks and an untrained judge."""
     trusting, wary = as_policy(trusting), as_policy(wary)
     alike = {"view", "wrappers", "network"}
     if trusting.card.model_dump(include=alike) != wary.card.model_dump(include=alike):
@@ -97,12 +93,11 @@ def assemble(trusting: Who, wary: Who, seed: int = 0) -> Policy:
     if trusting.card.network.architecture != "actor-critic":
         raise KitError("The trusting and the wary policy must be ordinary actor-critic networks.")
     network = trusting.card.network.model_copy(update={"architecture": "idrl"})
-    marks = {
-        mark: getattr(trusting.card, mark) or getattr(wary.card, mark)
-        for mark in ("saw_test_levels", "held_out")
-    }
-    steps = {"steps": trusting.card.steps + wary.card.steps, "steps_played": None}
-    card = trusting.card.model_copy(update={"network": network, "compact": False} | marks | steps)
+    changes: dict[str, Any] = {"network": network, "compact": False, "steps_played": None}
+    changes["steps"] = trusting.card.steps + wary.card.steps
+    for mark in ("saw_test_levels", "held_out"):
+        changes[mark] = getattr(trusting.card, mark) or getattr(wary.card, mark)
+    card = trusting.card.model_copy(update=changes)
     blank = Policy(card, None)
     seen = observation_shape(blank.env, blank.player.view)
     fresh = jax.jit(lambda key: initial_params(key, blank.player.network, seen)["actor_judge"])
@@ -119,7 +114,7 @@ def cooks(player: NetworkPlayer) -> list[NetworkPlayer]:
 
 
 def verdicts(player: NetworkPlayer, observations: Observation) -> Verdict:
-    """An IDRL player's, at every step of whole episodes."""
+    """The verdicts of an IDRL player's judge, at every step of whole episodes."""
     memory = player.blank_memory(observations.first.shape[1:])["judge"]
     judged: Any = Judge().apply({"params": player.params["actor_judge"]}, memory, observations)
     return judged[1]

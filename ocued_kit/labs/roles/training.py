@@ -22,7 +22,7 @@ from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
 
 
 class Either(Player):
-    """One of two players with the same view, by a timetable. It plays one episode."""
+    """Acts as one of two players with the same view, by a timetable for one episode."""
 
     players: Sequence[NetworkPlayer]
     second: Any  # bool[time, env]: it is the second one's turn.
@@ -31,62 +31,52 @@ class Either(Player):
         return jnp.int32(0), [player.blank_memory(shape) for player in self.players]
 
     def act(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
-        (time, minds), observation = memory, observation.replace(other=None)
-        turns = zip(self.players, jax.random.split(key), minds, strict=True)
-        minds, decisions = zip(
-            *[player.act(k, mind, observation) for player, k, mind in turns], strict=True
+        (time, memories), observation = memory, observation.replace(other=None)
+        turns = zip(self.players, jax.random.split(key), memories, strict=True)
+        (first_memory, first), (second_memory, second) = (
+            player.act(own_key, own, observation) for player, own_key, own in turns
         )
-        action = jnp.where(self.second[time, :, None], decisions[1].action, decisions[0].action)
-        return (time + 1, list(minds)), Decision(action, value=jnp.zeros(action.shape))
+        action = jnp.where(self.second[time, :, None], second.action, first.action)
+        return (time + 1, [first_memory, second_memory]), Decision(action, value=0.0 * action)
 
 
 def population(policies: Sequence[Who]) -> Population:
-    """Policies to train beside."""
-    return Population(
-        {str(n): Member(as_policy(policy), Meta()) for n, policy in enumerate(policies)}
-    )
+    """A population of these policies, to train beside."""
+    return Population({str(n): Member(as_policy(who), Meta()) for n, who in enumerate(policies)})
 
 
 def line_up(helpers: Sequence[Who], saboteurs: Sequence[Who]) -> Population:
     """The partners that `friend-or-foe` needs: helpers, and then as many saboteurs."""
     if not len(helpers) == len(saboteurs) > 0:
-        raise KitError(
-            f"Give as many helpers as saboteurs, not {len(helpers)} and {len(saboteurs)}."
-        )
+        raise KitError(f"Give as many helpers ({len(helpers)}) as saboteurs ({len(saboteurs)}).")
     return population([*helpers, *saboteurs])
 
 
 def timetable(key: Array, steps: int, envs: int, changing: float) -> Array:
-    """bool[time, env]: a coin for each episode, which turns over once in a share of them."""
+    """bool[time, env]: a random value for each episode. In a share of them, it changes once."""
     coin, changes, when = jax.random.uniform(key, (3, envs))
     return (coin < 0.5) ^ ((changes < changing) & (jnp.arange(steps)[:, None] > when * steps))
 
 
 class JudgeLearner(PPO):
-    """PPO's minibatches and optimiser. In place of advantages it is handed the true labels."""
+    """Trains the judge with PPO's minibatches and optimiser. Its `advantage` holds the labels."""
 
     def outputs(self, student: Student, batch: Trajectory) -> Any:
         return take(verdicts(student.player, batch.observation), jnp.s_[:, :, 0])
 
-    def loss(
-        self, outputs: Any, batch: Trajectory, advantage: Array, ppo: Any
-    ) -> tuple[Array, Metrics]:
-        return judge_loss(outputs, advantage)
-
-
-def judge_loss(verdict: Any, truth: Array) -> tuple[Array, Metrics]:
-    """Cross-entropy for the relation network, and squared error for the danger network."""
-    is_saboteur, is_wary, earned = jnp.unstack(truth, axis=-1)
-    relation = optax.sigmoid_binary_cross_entropy(verdict[0], 1 - is_saboteur).mean()
-    case = jax.nn.one_hot(2 * is_saboteur.astype(int) + is_wary.astype(int), 4)
-    danger = jnp.mean((jnp.sum(verdict[1].reshape(case.shape) * case, -1) - earned) ** 2)
-    right = jnp.mean((verdict[0] < 0) == is_saboteur)
-    return relation + danger, {"danger_loss": danger, "right": right}
+    def loss(self, outputs: Any, batch: Any, advantage: Array, ppo: Any) -> tuple[Array, Metrics]:
+        """Cross-entropy for the relation network, and squared error for the danger network."""
+        (log_odds, returns), (is_saboteur, is_wary, earned) = outputs, advantage.transpose(2, 0, 1)
+        relation = optax.sigmoid_binary_cross_entropy(log_odds, 1 - is_saboteur).mean()
+        case = jax.nn.one_hot(2 * is_saboteur.astype(int) + is_wary.astype(int), 4)
+        danger = jnp.mean((jnp.sum(returns.reshape(case.shape) * case, -1) - earned) ** 2)
+        right = jnp.mean((log_odds < 0) == is_saboteur)
+        return relation + danger, {"danger_loss": danger, "right": right}
 
 
 @CURRICULA.register("friend-or-foe")
 class FriendOrFoe(Runner):
-    """The chef trusts or not at random, so that the judge sees all four cases."""
+    """Trains the judge. The chef trusts at random, so the judge sees both stances in both roles."""
 
     def update(self, state: RunnerState) -> tuple[RunnerState, Metrics]:
         key, level_key, who_key, role_key, stance_key, play_key, learn_key = jax.random.split(
@@ -116,9 +106,8 @@ class FriendOrFoe(Runner):
         assert isinstance(self.partner, FrozenPopulation)
         half = count_of(self.partner.members) // 2
         picked = jax.random.randint(key, (2,), 0, half) + jnp.array([0, half])
-        return Either(
-            self.partner.view, [take(self.partner.members, n) for n in picked], is_saboteur
-        )
+        players = [take(self.partner.members, place) for place in picked]
+        return Either(self.partner.view, players, is_saboteur)
 
     def check(self) -> None:
         if not isinstance(self.player.network, IDRL) or not self.player.params:

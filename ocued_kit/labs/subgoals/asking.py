@@ -6,6 +6,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+from ocued_kit.arguments import whole
 from ocued_kit.envs import kitchen
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import one_level
@@ -57,7 +58,8 @@ def ask(
     most, and each gives up after `timeout` seconds of silence. A busy server gets the pause that
     it asks for, unless that too is longer than `timeout`.
     """
-    _check(address, model, key, tries, timeout)
+    _check(address, model, key, timeout)
+    tries = whole("tries", tries, 1, MAX_TRIES)
     try:
         import openai
     except ImportError:
@@ -69,7 +71,7 @@ def ask(
     secret = (key or "").strip()
 
     def own_headers(request: Any) -> None:
-        """The client adds any that it finds in the environment, which are for another server."""
+        """Drop the headers that the client took from the environment, for another server."""
         for name in set(request.headers) - {"host", "accept", "content-type", "content-length"}:
             del request.headers[name]
         request.headers.update({"authorization": f"Bearer {secret}"} if secret else {})
@@ -112,11 +114,11 @@ def ask(
                 complaint = f"That cannot be used. {problem} Write all the paths again."
                 said = {"role": "assistant", "content": reply}
                 messages = [*question, said, {"role": "user", "content": complaint}]
-    # Raised out here, so that it drags along none of the client's errors, which hold the request.
+    # Raised outside `except`, so that it is not chained to a client's error, which holds the key.
     raise KitError(f"No usable paths after {tried} request(s). {problem}")
 
 
-def _check(address: Any, model: Any, key: Any, tries: int, timeout: float) -> None:
+def _check(address: Any, model: Any, key: Any, timeout: float) -> None:
     try:
         parts = urlsplit(address.strip())
         is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -128,14 +130,12 @@ def _check(address: Any, model: Any, key: Any, tries: int, timeout: float) -> No
         raise KitError("Give the name of a model that the server has.")
     if key and not (isinstance(key, str) and key.isascii() and key.strip().isprintable()):
         raise KitError("The key must be one line of plain text. Copy it again.")
-    if not (isinstance(tries, int) and 1 <= tries <= MAX_TRIES):
-        raise KitError(f"tries must be a whole number from 1 to {MAX_TRIES}.")
     if not (isinstance(timeout, int | float) and 0 < timeout <= MAX_TIMEOUT):
         raise KitError(f"timeout must be above 0, and {MAX_TIMEOUT:,} seconds at most.")
 
 
 def _seconds(retry_after: str) -> float:
-    """That header holds either seconds or a date."""
+    """The pause that a `Retry-After` header asks for. It holds either seconds or a date."""
     with suppress(ValueError):
         return float(retry_after)
     with suppress(ValueError, OverflowError):
@@ -144,7 +144,7 @@ def _seconds(retry_after: str) -> float:
 
 
 def _text_of(answer: Any) -> str:
-    """The client does not check an answer's shape. A model may think aloud before it replies."""
+    """The model's reply, without its thinking. The client does not check an answer's shape."""
     try:
         choice = answer.choices[0]
         if choice.finish_reason == "length":  # A model that was still thinking has no content.

@@ -1,4 +1,4 @@
-"""The graph as a picture."""
+"""Drawing a graph of sub-goals."""
 
 import re
 
@@ -22,7 +22,7 @@ LINES = {
 
 
 def draw_graph(source: Graph | Run, steps: int | None = None, ax: Axes | None = None) -> Axes:
-    """A graph; or that of a run, with each edge as it stood at the end, or after `steps`."""
+    """Draw a graph. For a run, each edge shows its state at the end, or after `steps`."""
     graph, states = source if isinstance(source, Graph) else graph_of(source.policy), {}
     if isinstance(source, Run):
         table = edge_states(source)
@@ -30,12 +30,10 @@ def draw_graph(source: Graph | Run, steps: int | None = None, ax: Axes | None = 
         states = so_far.groupby("edge")["state"].last().to_dict()
 
     ax, boxes, places = axes(ax), {}, _places(graph)
-    for node, place in places.items():
+    for node, (x, y) in places.items():
         frame = {"boxstyle": "round,pad=0.35", "facecolor": "#fdf6e3", "edgecolor": "0.4"}
         label = re.sub(r"(?=\(|Started|Ready)|(?<=Pots)", "\n", node)
-        boxes[node] = ax.text(
-            place[0], place[1], label, ha="center", va="center", fontsize=9, bbox=frame
-        )
+        boxes[node] = ax.text(x, y, label, ha="center", va="center", fontsize=9, bbox=frame)
     for before, after in graph.edges:
         others = [place for node, place in places.items() if node not in (before, after)]
         bend = _bend(places[before], places[after], others)

@@ -20,13 +20,13 @@ from ocued_kit.labs.subgoals.predicates import GOAL, PREDICATES, truths
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class Errand(kitchen.Level):
-    """A level, and the way to take through the graph."""
+    """A level, and the nodes of the graph that the chefs must reach in it."""
 
     route: Array  # bool[node]. Edges point forwards, so the nodes say in what order.
 
 
 class State(kitchen.State):
-    """The kitchen's state, and how the errand stands."""
+    """The kitchen's state, and the sub-goals that are left."""
 
     to_do: Array  # bool[node]
     subgoal: Array  # bool[predicate]: that of the first node still to do.
@@ -35,7 +35,7 @@ class State(kitchen.State):
 @ENVIRONMENTS.register("subgoal-kitchen")
 @dataclass(frozen=True)
 class SubgoalKitchen(kitchen.Kitchen):
-    """Each sub-goal teaches as much as a soup, and the last ends the episode.
+    """A kitchen in which each sub-goal is rewarded like a soup, and the last ends the episode.
 
     On a plain level, the errand is the first of `paths`. The default is sparse reward.
     """
@@ -52,7 +52,7 @@ class SubgoalKitchen(kitchen.Kitchen):
 
     @cached_property
     def graph(self) -> Graph:
-        """That of `paths`."""
+        """The graph that `paths` describes."""
         return Graph.from_text(self.paths)
 
     def reset(self, key: Array, level: kitchen.Level | str) -> State:

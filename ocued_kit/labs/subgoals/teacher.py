@@ -1,4 +1,4 @@
-"""The teacher, who picks the edges to practise. One student, told its sub-goal, learns them all."""
+"""A teacher picks the edges to practise. One student, who sees its sub-goal, learns them all."""
 
 from functools import cached_property
 from typing import ClassVar
@@ -34,7 +34,7 @@ class Marks(struct.PyTreeNode):
 
 @CURRICULA.register("lgts")
 class Teacher(Runner):
-    """To change one of its three numbers, register a subclass."""
+    """The curriculum `lgts`. To change one of its three numbers, register a subclass."""
 
     env: SubgoalKitchen
 
@@ -64,7 +64,7 @@ class Teacher(Runner):
         return RunnerState(key, student, marks), metrics
 
     def states(self, marks: Marks) -> Array:
-        """int[edge]: see STATES. An edge is needed while it leads on to the goal by new nodes."""
+        """int[edge]: a place in STATES. An edge is dropped unless new nodes lead on to the goal."""
         (begins, ends), reached = self._ends, marks.routes.diagonal()
         needed = jnp.zeros_like(reached).at[-1].set(~reached[-1])
         for node in reversed(range(len(reached) - 1)):
@@ -84,7 +84,7 @@ class Teacher(Runner):
         return marks.routes[begins] | np.eye(len(marks.routes), dtype=bool)[ends]
 
     def marked(self, marks: Marks, picked: Array, won: Array) -> Marks:
-        """After episodes on the edges `picked`, of which some were `won`."""
+        """The new marks, after an episode on each of the edges `picked`. Some were `won`."""
         played = jax.nn.one_hot(picked, len(marks.success))
         tries = played.sum(0)
         rate, weight = won @ played / jnp.maximum(tries, 1), 1 - (1 - 1 / self.window) ** tries
@@ -149,8 +149,8 @@ def learned_path(run: Run) -> list[str]:
 
 
 def following(policy: Policy, path: list[str]) -> Policy:
-    """The same weights, sent along `path` whenever they are evaluated or watched."""
-    graph_of(policy)
+    """A policy with the same weights, which follows `path` when it is evaluated or watched."""
+    graph_of(policy)  # It refuses a policy without sub-goals.
     env = EnvSettings(**policy.card.env.model_dump() | {"paths": Graph([path]).to_text()})
     return Policy(policy.card.model_copy(update={"env": env}), policy.params)
 
