@@ -27,9 +27,9 @@ from ocued_kit.experiment import presets, reports
 from ocued_kit.experiment.given import Layer, arguments, given
 from ocued_kit.experiment.populating import folder_for_each
 from ocued_kit.runners.runner import CURRICULA
+from ocued_kit.serving.command import play
 from ocued_kit.startup import join_processes, use_compilation_cache
 from ocued_kit.storage.files import parse_toml, read_stream, write_atomically, write_csv
-from ocued_kit.study.command import play
 
 app = typer.Typer(
     help="Train chefs on generated kitchens, and test them on kitchens that they have never seen.",

@@ -10,8 +10,8 @@ from helpers import ROOT
 PACKAGE = ROOT / "ocued_kit"
 LAYERS = ["version", "errors", "arguments", "startup", "storage", "settings", "source_hash"]
 LAYERS += ["importing", "registry", "envs", "models", "challenge", "learning", "runners"]
-LAYERS += ["evaluation", "experiment", "people", "plots", "running", "adapters", "widgets", "study"]
-LAYERS += ["benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
+LAYERS += ["evaluation", "experiment", "study", "people", "plots", "running", "adapters", "widgets"]
+LAYERS += ["serving", "benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
 
 
 MODULES = {

@@ -27,11 +27,9 @@ from ocued_kit.models.player import (
 )
 from ocued_kit.models.policy import Policy, PolicyCard, code_hashes
 from ocued_kit.people import demonstrations
-from ocued_kit.people.demonstrations import LANES, WINDOW, Demonstration
-from ocued_kit.people.game import Game
-from ocued_kit.people.games import Games
+from ocued_kit.people.demonstrations import LANES, OPTIMISER, WINDOW, Demonstration, descend
+from ocued_kit.people.games import Games, RecordedGame
 from ocued_kit.people.loading import load_games
-from ocued_kit.people.optimiser import OPTIMISER, descend
 from ocued_kit.people.practice import practise
 
 # People stand still in spells and repeat their last move, which takes memory to predict.
@@ -75,8 +73,7 @@ def clone(
     practice, seed = whole("practice", practice, 0), whole("seed", seed, 0, MAX_SEED)
     card = _card(records, view, network or {}, _is_held_out(records, player, held_out))
 
-    blank, rng = Policy(card, None), np.random.default_rng(seed)
-    env, model = blank.env, blank.player
+    env, model, rng = card.env.build(), Policy(card, None).player, np.random.default_rng(seed)
     like = observation_shape(env, model.view)
     initial = quick_jit(lambda key: initial_params(key, model.network, like))
     model = model.replace(params=initial(jax.random.key(seed)))
@@ -94,8 +91,8 @@ def clone(
     return Policy(card, model.params).compact()
 
 
-def _is_held_out(games: list[Game], player: str, asked: bool | None) -> bool:
-    """Otherwise a run could train beside `human-proxy` under another name."""
+def _is_held_out(games: list[RecordedGame], player: str, asked: bool | None) -> bool:
+    """Whether the clone is for testing only. If not, a run could train beside the proxy's twin."""
     if asked:
         return True
     if player.lower().startswith(HELD_OUT_PLAYERS):
@@ -108,8 +105,8 @@ def _is_held_out(games: list[Game], player: str, asked: bool | None) -> bool:
     return True
 
 
-def _card(games: list[Game], view: str, network: Mapping[str, Any], held_out: bool) -> PolicyCard:
-    """Its environment has a size that holds every game's kitchen."""
+def _card(games: list[RecordedGame], view: str, network: Any, held_out: bool) -> PolicyCard:
+    """The clone's card. Its environment is large enough for the kitchen of every game."""
     if not isinstance(network, Mapping):
         raise KitError(f'network must be a dict such as {{"memory": "none"}}, not {network!r}.')
     height, width = max(standard_size(game.level) for game in games)
@@ -137,12 +134,11 @@ def _card(games: list[Game], view: str, network: Mapping[str, Any], held_out: bo
 def _imitate(
     model: NetworkPlayer, state: Any, memory: Any, shown: Demonstration, rate: float
 ) -> tuple[NetworkPlayer, Any, Any]:
-    """One step down the log-loss."""
+    """One update that lowers the log-loss. Returns the model, the optimiser's state and memory."""
 
     def loss(params: Any) -> tuple[Any, Any]:
         after, log_probs, _ = model.replace(params=params).unroll(memory, shown.observation)
         return -chosen(log_probs, shown.action).mean(), after
 
     gradient, memory = jax.grad(loss, has_aux=True)(model.params)
-    params, state = descend(model.params, state, gradient, rate, WEIGHT_DECAY)
-    return model.replace(params=params), state, memory
+    return *descend(model, state, gradient, rate, WEIGHT_DECAY), memory

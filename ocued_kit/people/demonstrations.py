@@ -1,4 +1,4 @@
-"""Recorded games as a policy would have seen them, and how well it predicts what was done."""
+"""Learning from recorded games: what a policy would have seen, minibatches, and the log-loss."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 
 from ocued_kit.envs.contract import Observation, Size
@@ -19,8 +20,7 @@ from ocued_kit.evaluation.partners import trained_player
 from ocued_kit.learning.rollout import look, refuse_joint, self_play
 from ocued_kit.models.player import NetworkPlayer, chosen
 from ocued_kit.models.policy import HasPolicy, Policy, load_policy
-from ocued_kit.people.game import KITCHEN, SEATS, Game
-from ocued_kit.people.games import Games
+from ocued_kit.people.games import KITCHEN, SEATS, Games, RecordedGame
 from ocued_kit.people.loading import load_games
 
 CHUNK = 256  # Steps that are observed at once, so that games of any length share one program.
@@ -28,6 +28,9 @@ LANES, WINDOW = 64, 32  # A minibatch is this many stretches of play, of this ma
 # Memory is wiped at a step with this chance. Otherwise a blank memory would always mean the start
 # of a recording, where people are still finding the keys.
 FORGETTING = 0.01
+# Muon reaches a much lower log-loss than Adam in the same number of updates.
+OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.contrib.muon(1.0))
+LEARNING_RATE = 0.01
 
 
 class Demonstration(NamedTuple):
@@ -57,7 +60,7 @@ def log_loss(
     return float(np.concatenate(losses, axis=None).mean())
 
 
-def played_by(games: Games, player: str) -> list[Game]:
+def played_by(games: Games, player: str) -> list[RecordedGame]:
     """The games in which `player` had a seat."""
     if not isinstance(player, str):
         raise KitError(f"player must be a name such as {PERSON!r}, not {player!r}.")
@@ -67,8 +70,8 @@ def played_by(games: Games, player: str) -> list[Game]:
     raise unknown("player", player, players, "Name whose actions are meant with player=.")
 
 
-def chunks(model: NetworkPlayer, game: Game, size: Size) -> Iterator[Demonstration]:
-    """A game as [CHUNK, 1, seat] at a time. Its last step fills up the last chunk."""
+def chunks(model: NetworkPlayer, game: RecordedGame, size: Size) -> Iterator[Demonstration]:
+    """A game in pieces, [CHUNK, 1, seat] each. The last piece is padded with the last step."""
     with about(f"Game {game.name}"):
         states, steps = game.replay(size)[0], len(game.actions)
     for begin in range(0, steps, CHUNK):
@@ -77,9 +80,9 @@ def chunks(model: NetworkPlayer, game: Game, size: Size) -> Iterator[Demonstrati
 
 
 def end_to_end(
-    model: NetworkPlayer, games: Sequence[Game], player: str, size: Size
+    model: NetworkPlayer, games: Sequence[RecordedGame], player: str, size: Size
 ) -> Demonstration:
-    """[step]: all that `player` did, one seat of one game after another."""
+    """All of the steps of `player`, as [step]. Each seat of each game follows the one before."""
     parts = []
     for game in games:
         whole = _joined(list(chunks(model, game, size)))
@@ -90,7 +93,7 @@ def end_to_end(
 def minibatches(
     steps: Demonstration, lanes: int, rng: np.random.Generator
 ) -> Iterator[Demonstration]:
-    """[WINDOW, lane, 1] for ever. Each lane goes on where it stopped, so memory can be carried."""
+    """Endless minibatches, [WINDOW, lane, 1]. A lane goes on where it stopped, with its memory."""
     count = len(steps.action)
     places = rng.integers(count) + np.arange(lanes) * count // lanes + np.arange(WINDOW)[:, None]
     while True:
@@ -98,6 +101,14 @@ def minibatches(
         forgets = rng.random(action.shape) < FORGETTING
         yield Demonstration(observation.replace(first=observation.first | forgets), action)
         places += WINDOW
+
+
+def descend(model: NetworkPlayer, state: Any, gradient: Any, rate: Any, decay: float) -> Any:
+    """The model and the optimiser's state after one update, at `rate` times `LEARNING_RATE`."""
+    updates, state = OPTIMISER.update(gradient, state, model.params)
+    step = rate * LEARNING_RATE
+    params = jax.tree.map(lambda x, update: x + step * (update - decay * x), model.params, updates)
+    return model.replace(params=params), state
 
 
 def _rows(arrays: Any, index: Any) -> Any:
@@ -110,6 +121,7 @@ def _joined(parts: Sequence[Demonstration]) -> Demonstration:
 
 @jax.jit
 def _observe(model: NetworkPlayer, states: Any, actions: Array) -> Demonstration:
+    """What both chefs saw, and their actions in the numbering of the model's view."""
     (seat,), view = self_play(KITCHEN, model, 1), model.view
     context = jax.vmap(view.prepare)(take(states.level, slice(1)))
 

@@ -17,9 +17,8 @@ from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen import codes, layout_file
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import PERSON
-from ocued_kit.people.from_csv import check_steps
-from ocued_kit.people.game import SEATS, Game, kitchen_name, step_rows
-from ocued_kit.people.games import Games
+from ocued_kit.people.from_table import check_steps, from_steps
+from ocued_kit.people.games import SEATS, Games, RecordedGame, step_rows
 from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import parse_json, read_text
 
@@ -46,6 +45,7 @@ TO_JSON = {
     "False": "false",
 }
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
 ALL_RECIPES = 9  # A state lists them all as its orders if the layout names none.
 REWARD_IN_2019 = 5  # For a soup, in the trials of Carroll et al. Their paper counts 20, as we do.
 IDS, ARE_PEOPLE = ([f"player_{seat}_{part}" for seat in SEATS] for part in ("id", "is_human"))
@@ -54,54 +54,47 @@ TEXTS = ["state", "joint_action", "layout", *LABELS]
 KINDS = dict.fromkeys(TEXTS, str) | {"cur_gameloop": int, "reward": float}
 
 
-def read_trials(path: Path) -> Games:
-    """The games in a CSV file that has a row for each step, with its `state` and `joint_action`."""
-    table = csv_file.read(path, KINDS, LABELS, may_lack=LABELS, limit=MAX_TRIALS_BYTES)
-    with about(path), _in_their_form():
-        return _games(path, _trials(table), table[ARE_PEOPLE].notna().all(axis=None))
-
-
-def read_trajectories(path: Path) -> Games:
-    """The games in a JSON file, which holds episodes or the same rows as a table of trials."""
-    with about(path), _in_their_form():
-        record = parse_json(read_text(path, csv_file.MAX_BYTES))
+def read_overcooked(path: Path, is_json: bool) -> Games:
+    """The games in a table of trials, as CSV or JSON, or in a JSON file of trajectories."""
+    if not is_json:
+        record = csv_file.read(path, KINDS, LABELS, may_lack=LABELS, limit=MAX_TRIALS_BYTES)
+    with _reading(path):
+        if is_json:
+            record = parse_json(read_text(path, csv_file.MAX_BYTES))
         if "ep_actions" in record:
-            return _games(path, _episodes(path.stem, record), names_players=False)
-        if isinstance(record, dict) and "trajectory" not in record:
+            games, names_players = tuple(_trajectories(path.stem, record)), False
+        elif isinstance(record, dict) and "trajectory" not in record:
             raise KitError("It holds no games, for it has neither `ep_actions` nor `trajectory`.")
-        table = pd.DataFrame(record if isinstance(record, list) else record["trajectory"])
-        table = table.assign(**{label: None for label in LABELS if label not in table})
-        return _games(path, _trials(table), table[ARE_PEOPLE].notna().all(axis=None))
-
-
-def _games(path: Path, games: Iterator[Game], names_players: Any) -> Games:
-    if not (records := tuple(games)):
-        raise KitError("It holds no game.")
+        else:
+            table = pd.DataFrame(record["trajectory"] if isinstance(record, dict) else record)
+            table = table.assign(**{label: None for label in LABELS if label not in table})
+            games, names_players = tuple(_trials(table)), table[ARE_PEOPLE].notna().all(axis=None)
+        if not games:
+            raise KitError("It holds no game.")
     if not names_players:
         print(f"{path} does not say who played. Both chefs count as people.", file=sys.stderr)
-    return Games(records)
+    return Games(games)
 
 
 @contextmanager
-def _in_their_form() -> Iterator[None]:
-    """Turn any failure to find or to read a part of the record into one message."""
+def _reading(subject: object) -> Iterator[None]:
+    """Like `about`. Also turns a part that is missing or of the wrong type into a `KitError`."""
     try:
         yield
-    except KitError:
-        raise
+    except KitError as error:
+        raise KitError(f"{subject}: {error}") from None
     except MALFORMED as error:
-        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
-        raise KitError(
-            f"This is not what overcooked-demo or overcooked_ai saves: {str(cause)[:200]}."
-        ) from None
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
+        problem = f"This is not what overcooked-demo or overcooked_ai saves: {cause[:200]}."
+        raise KitError(f"{subject}: {problem}") from None
 
 
-def _trials(table: pd.DataFrame) -> Iterator[Game]:
+def _trials(table: pd.DataFrame) -> Iterator[RecordedGame]:
     table = table.assign(**{label: table[label].astype("string").fillna("") for label in LABELS})
     if set(table["reward"]) <= {0, REWARD_IN_2019, 2 * REWARD_IN_2019}:
         table["reward"] *= codes.SOUP_REWARD / REWARD_IN_2019
     # The tables of 2019 have no `trial_id`, and may hold each game again as the other person's.
-    if (is_leader := table["is_leader"].map(_is_true)).any():
+    if (is_leader := table["is_leader"].map(lambda cell: TRUTHS[cell.lower()])).any():
         table = table[is_leader]
     by_trial = table.groupby(["trial_id", "workerid_num", "layout_name"], sort=False)
     for (trial, worker, layout), rows in by_trial:
@@ -109,18 +102,13 @@ def _trials(table: pd.DataFrame) -> Iterator[Game]:
         first, steps = rows.iloc[0], rows["cur_gameloop"]
         with about(f"Game {name}"):
             check_steps((steps - (steps.min() == 1)).tolist())  # The server counts from 1.
-        players = tuple(PERSON if _is_true(cell) else "policy" for cell in first[ARE_PEOPLE])
+        players = tuple(PERSON if TRUTHS[cell.lower()] else "policy" for cell in first[ARE_PEOPLE])
         pair = worker or "+".join(sorted(filter(None, first[IDS])))
         recorded = [rows[column].tolist() for column in ("state", "joint_action", "reward")]
         yield _game(name, {"terrain": first["layout"]}, *recorded, players=players, pair=pair)
 
 
-def _is_true(cell: str) -> bool:
-    """Whether a cell is empty or says true. A word that is neither true nor false is an error."""
-    return {"": True, "true": True, "1": True, "false": False, "0": False}[cell.lower()]
-
-
-def _episodes(stem: str, record: dict[str, Any]) -> Iterator[Game]:
+def _trajectories(stem: str, record: dict[str, Any]) -> Iterator[RecordedGame]:
     states = record["ep_observations" if "ep_observations" in record else "ep_states"]
     parts = record["mdp_params"], states, record["ep_actions"], record["ep_rewards"]
     for place, episode in enumerate(zip(*parts, strict=True)):
@@ -129,31 +117,24 @@ def _episodes(stem: str, record: dict[str, Any]) -> Iterator[Game]:
 
 def _game(
     name: str, rules: Mapping[str, Any], states: list, actions: list, rewards: list, **labels: Any
-) -> Game:
+) -> RecordedGame:
     """One game from its `mdp_params`, and from the state, joint action and reward of each step."""
-    with about(f"Game {name}"), _in_their_form():
+    with _reading(f"Game {name}"):
         if not 0 < len(states) == len(actions) == len(rewards):
             raise KitError("It needs a state, a joint action and a reward for each of its steps.")
         _check_rules(rules, start := _decoded(states[0]))
         level = _level(rules, start)
     rows = []
-    for step, (state, joint_action, reward) in enumerate(
-        zip(states, actions, rewards, strict=True)
-    ):
-        with about(f"Game {name}, step {step}"), _in_their_form():
-            rows.append(_step(_decoded(state), _decoded(joint_action), reward))
-    position, facing, holding, taken = (np.array(part) for part in zip(*rows, strict=True))
-    game = Game(name, kitchen_name(level), level, tuple(facing[0].tolist()), taken, **labels)
-    try:
-        game.check(step_rows(position, facing, holding, taken, np.array(rewards)))
-    except KitError as error:
-        advice = "It may have been played by other rules, such as another cooking time."
-        raise KitError(f"{error} {advice}") from None
-    return game
+    for step, state in enumerate(states):
+        with _reading(f"Game {name}, step {step}"):
+            rows.append(_step(_decoded(state), _decoded(actions[step]), rewards[step]))
+    advice = "It may have been played by other rules, such as another cooking time."
+    steps = step_rows(*map(np.array, zip(*rows, strict=True)))
+    return from_steps(name, level, steps, advice, **labels)
 
 
 def _decoded(cell: Any) -> Any:
-    """What a cell holds, which may be JSON text or a value that was already read."""
+    """The value in a cell. It may be JSON text, Python's spelling, or a value already."""
     if not isinstance(cell, str):
         return cell
     for python, as_json in TO_JSON.items():
@@ -194,8 +175,8 @@ def _level(rules: Mapping[str, Any], start: dict[str, Any]) -> kitchen.Level:
     return kitchen.Level.from_text("\n".join(map("".join, grid)))
 
 
-def _step(state: dict[str, Any], joint_action: list, reward: float) -> tuple[list, ...]:
-    """The chefs' positions, facings, hands and actions in the kit's codes, each by seat."""
+def _step(state: dict[str, Any], joint_action: list, reward: float) -> tuple[Any, ...]:
+    """The chefs' positions, facings, hands and actions in the kit's codes, and the reward."""
     chefs, lying = state["players"], state["objects"]
     held = [chef.get("held_object") or {"name": None} for chef in chefs]
     for item in [*held, *(lying.values() if isinstance(lying, dict) else lying)]:
@@ -209,6 +190,7 @@ def _step(state: dict[str, Any], joint_action: list, reward: float) -> tuple[lis
         [MOVES[tuple(chef["orientation"])] for chef in chefs],
         [ITEMS[item["name"]] for item in held],
         [ACTIONS[one.lower() if isinstance(one, str) else tuple(one)] for one in joint_action],
+        reward,
     )
 
 

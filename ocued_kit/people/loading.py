@@ -15,19 +15,20 @@ from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import EPISODE_FORMAT
 from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.models.policy import SHIPPED_GAMES
-from ocued_kit.people.from_csv import read_csv
-from ocued_kit.people.from_overcooked import read_trajectories, read_trials
-from ocued_kit.people.game import Game, kitchen_name, step_rows
-from ocued_kit.people.games import GAMES_KIND, Games, read_games
+from ocued_kit.people.from_overcooked import read_overcooked
+from ocued_kit.people.from_table import from_steps, read_csv
+from ocued_kit.people.games import GAMES_KIND, Games, RecordedGame, read_games, step_rows
 from ocued_kit.storage import tensor_file
 from ocued_kit.storage.files import PARTIAL
+from ocued_kit.study.folder import STUDY_FILE
+from ocued_kit.study.results import checked_study, participant_folders
 
 PEOPLE, GAMES_FILE = SHIPPED_GAMES.name, "games.safetensors"
 NOT_TEXT = {
     **dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "This is a workbook. Save it as CSV."),
     **dict.fromkeys([".gz", ".zip"], "The file is compressed. Unpack it first."),
 }
-CHEF = ("position", "facing", "holding")
+STEP_ARRAYS = ("states/position", "states/facing", "states/holding", "actions", "rewards")
 
 
 def load_games(source: str | Path | Games) -> Games:
@@ -45,6 +46,9 @@ def load_games(source: str | Path | Games) -> Games:
             return read_games(SHIPPED_GAMES / GAMES_FILE)
         print(f"{source} is your own games of that name, not the kit's.", file=sys.stderr)
     if path.is_dir():
+        for study in (file.parent for file in path.rglob(STUDY_FILE)):
+            if participant_folders(study):
+                checked_study(study)
         if not (files := _episode_files(path)):
             raise KitError(
                 f"{path} holds no saved game. To read CSV, JSON or a set of games, name the file."
@@ -62,19 +66,18 @@ def load_games(source: str | Path | Games) -> Games:
 
 
 def _read_text_file(path: Path) -> Games:
-    """Choose the reader by how the file starts."""
+    """The games in a CSV or JSON file. The start of the file decides which reader is used."""
     with path.open("rb") as file:
         start = file.read(10_000).lower()
     if b"\0" in start and (advice := NOT_TEXT.get(path.suffix.lower())):
         raise KitError(f"{path}: {advice}")
-    if re.match(rb"[\s\[]*\{", start.removeprefix(codecs.BOM_UTF8)):
-        return read_trajectories(path)
+    is_json = bool(re.match(rb"[\s\[]*\{", start.removeprefix(codecs.BOM_UTF8)))
     is_trials = b"joint_action" in start and not re.search(rb"action[ _-]0", start)
-    return read_trials(path) if is_trials else read_csv(path)
+    return read_overcooked(path, is_json) if is_json or is_trials else read_csv(path)
 
 
 def _episode_files(folder: Path) -> list[Path]:
-    """Hidden files are other programs' copies, and a partial one is still being written."""
+    """The saved games, without hidden files (other programs' copies) and unfinished ones."""
     return [
         file
         for file in sorted(folder.rglob("*"))
@@ -84,9 +87,9 @@ def _episode_files(folder: Path) -> list[Path]:
 
 
 def _kind(path: Path) -> str | None:
-    """What a file of the kit's says that it is, for `Play` saves a game under any name.
+    """The kind that a file's header states. Its name cannot tell, as `Play` saves under any name.
 
-    A safetensors file that cannot say counts as an episode, so that it is refused, not passed over.
+    A damaged safetensors file counts as an episode, so that it is refused and not skipped.
     """
     try:
         with safetensors.safe_open(path, "numpy") as file:
@@ -95,28 +98,20 @@ def _kind(path: Path) -> str | None:
         return "episode" if path.suffix.lower() == ".safetensors" else None
 
 
-def _read_episode(path: Path, name: Path) -> Game:
-    """Its policies stay unread, so a game opens without the code of a user's partner."""
+def _read_episode(path: Path, name: Path) -> RecordedGame:
+    """The game in an episode file. No policy is loaded, so a user's own code is not needed."""
     with about(path):
         header, arrays = tensor_file.load(path, "episode", EPISODE_FORMAT)
         if (env := header["env"]["name"]) != "kitchen":
             raise KitError(f"Games are played in the kitchen, and this episode is of the {env}.")
+        label = name.as_posix().removesuffix(".safetensors")
         level = kitchen.Level.from_text(header["level"])
-        position, facing, holding = (arrays[f"states/{part}"] for part in CHEF)
-        game = Game(
-            name.as_posix().removesuffix(".safetensors"),
-            kitchen_name(level),
-            level,
-            tuple(facing[0].tolist()),
-            arrays["actions"],
-            tuple(map(_player, header["players"])),
-        )
-        game.check(step_rows(position, facing, holding, game.actions, arrays["rewards"]))
-        return game
+        steps = step_rows(*(arrays[part] for part in STEP_ARRAYS))
+        return from_steps(label, level, steps, players=tuple(map(_player, header["players"])))
 
 
 def _player(who: str | dict[str, Any]) -> str:
-    """A policy is stored as its card, with no name."""
+    """The name of an episode's player. A policy is stored as its card, which has no name."""
     if isinstance(who, str):
         return who
     return HELD_OUT if who.get("held_out") else "policy"

@@ -24,9 +24,8 @@ from ocued_kit.experiment.compiling import quick_jit
 from ocued_kit.learning.ppo import advantages
 from ocued_kit.learning.rollout import prepare, rollout, self_play, start
 from ocued_kit.models.player import NetworkPlayer, chosen
-from ocued_kit.people.demonstrations import Demonstration, minibatches
-from ocued_kit.people.game import Game
-from ocued_kit.people.optimiser import OPTIMISER, descend
+from ocued_kit.people.demonstrations import OPTIMISER, Demonstration, descend, minibatches
+from ocued_kit.people.games import RecordedGame
 
 KNOWN, GENERATED = 32, 8  # A round's episodes in the games' kitchens, and in new ones.
 GENERATED_GOAL = 0.5  # Of the games' mean return. Some new kitchens are hard, or cannot be solved.
@@ -36,7 +35,7 @@ REWARD_WEIGHT, IMITATION_WEIGHT, VALUE_WEIGHT = 500.0, 20.0, 100.0  # The distan
 RETURN_RATE, PRICE_RATE = 0.3, 3.0  # How quickly the two controls follow what a round shows.
 
 
-class Learner(NamedTuple):
+class Carry(NamedTuple):
     """What one update hands to the next."""
 
     model: NetworkPlayer
@@ -47,19 +46,19 @@ class Learner(NamedTuple):
 def practise(
     env: Environment,
     clone: NetworkPlayer,
-    games: Sequence[Game],
+    games: Sequence[RecordedGame],
     player: str,
     steps: Demonstration,
     rounds: int,
     rng: np.random.Generator,
     progress: bool,
 ) -> NetworkPlayer:
-    """`clone` after `rounds` rounds. `steps` are those of `player` in `games`."""
+    """The clone after `rounds` rounds of practice. `steps` are those of `player` in `games`."""
     known, goal, stay_goal = _goals(env, games, player)
     earned, price = np.zeros_like(goal), np.zeros_like(goal)  # By kitchen. The last is a new one.
     shapes = (KNOWN + GENERATED, env.agents), (LANES, 1), (LANES, 1)
     memories = tuple(map(clone.blank_memory, shapes))
-    learner = Learner(clone, quick_jit(OPTIMISER.init)(clone.params), memories)
+    carry = Carry(clone, quick_jit(OPTIMISER.init)(clone.params), memories)
     batches, updates = minibatches(steps, LANES, rng), env.time_limit // STRETCH
     for number in trange(rounds, desc="practice", disable=not progress):
         shortfall = np.maximum(goal - earned, 0) / np.maximum(goal, 1)
@@ -67,24 +66,22 @@ def practise(
         drawn = rng.choice(len(need), KNOWN, p=need / need.sum())
         kitchens = np.append(drawn, [len(need)] * GENERATED)
         key, *keys = jax.random.split(jax.random.key(rng.integers(2**31)), 1 + updates)
-        levels, contexts, playing = _begin(env, clone, key, known, drawn)
+        playing = _begin(env, clone, key, known, drawn)
         weights = REWARD_WEIGHT * np.minimum(2 * shortfall, 1)[kitchens], price[kitchens]
         rate, results = min(1.0, 2 * (1 - number / rounds)), []
         for key in keys:
-            table = levels, contexts, playing
-            learner, playing, result = _update(
-                env, clone, learner, key, table, next(batches), weights, rate
-            )
+            shown = next(batches)
+            carry, playing, result = _update(env, clone, carry, key, playing, shown, weights, rate)
             results.append(result)
         means = pd.DataFrame(np.mean(results, axis=0)).groupby(kitchens).mean()
         played, (reward, stay) = means.index, means.to_numpy().T
         earned[played] += RETURN_RATE * (reward * env.time_limit - earned[played])
         price[played] += PRICE_RATE * (stay_goal[played] - stay)
-    return learner.model
+    return carry.model
 
 
-def _goals(env: Environment, games: Sequence[Game], player: str) -> tuple[Any, Any, Any]:
-    """The games' levels, and for each and for a new one the return and the share of `stay`."""
+def _goals(env: Environment, games: Sequence[RecordedGame], player: str) -> tuple[Any, Any, Any]:
+    """The games' levels, and two goals for each and for a new level: return and share of stay."""
     by_level: dict[Any, list[tuple[float, float]]] = {}
     for game in games:
         stay = np.mean(game.actions[:, game.seats_of(player)] == STAY)
@@ -96,6 +93,7 @@ def _goals(env: Environment, games: Sequence[Game], player: str) -> tuple[Any, A
 
 @partial(jax.jit, static_argnames="env")
 def _begin(env: Environment, model: NetworkPlayer, key: Array, known: Any, drawn: Array) -> Any:
+    """The levels of a round, their contexts for the view, and a new game on each."""
     start_key, level_key = jax.random.split(key)
     new = jax.vmap(env.random_level)(jax.random.split(level_key, GENERATED))
     levels, seats = join_stacks(take(known, drawn), new), self_play(env, model, KNOWN + GENERATED)
@@ -106,17 +104,17 @@ def _begin(env: Environment, model: NetworkPlayer, key: Array, known: Any, drawn
 def _update(
     env: Environment,
     clone: NetworkPlayer,
-    learner: Learner,
+    carry: Carry,
     key: Array,
-    table: Any,
+    playing: Any,
     shown: Demonstration,
     weights: tuple[Array, Array],
     rate: float,
-) -> tuple[Learner, Any, Array]:
-    """Play a stretch and learn from it. Also gives [env, 2]: the mean reward and share of stay."""
-    (levels, contexts, playing), (model, optimiser, memories) = table, learner
+) -> tuple[Carry, Any, Array]:
+    """Play some steps and learn. The last result is [env, 2]: mean reward, and share of stay."""
+    (levels, contexts, games), (model, optimiser, memories) = playing, carry
     seats = self_play(env, model, KNOWN + GENERATED, learns=True)
-    playing, played = rollout(env, key, levels, contexts, seats, playing, STRETCH)
+    games, played = rollout(env, key, levels, contexts, seats, games, STRETCH)
     own, outcome, (reward_weight, price) = played.learner, played.outcome, weights
     reward = REWARD_SCALE * (outcome.reward + outcome.shaped.sum(-1))[..., None]
     value = own.decision.value
@@ -141,7 +139,6 @@ def _update(
         return total, after
 
     gradient, after = jax.grad(loss, has_aux=True)(model.params)
-    params, optimiser = descend(model.params, optimiser, gradient, rate, decay=0.0)
+    model, optimiser = descend(model, optimiser, gradient, rate, decay=0.0)
     result = jnp.stack([outcome.reward.mean(0), (played.actions == STAY).mean((0, 2))], axis=1)
-    learner = Learner(model.replace(params=params), optimiser, (in_play, on_people, after))
-    return learner, playing, result
+    return Carry(model, optimiser, (in_play, on_people, after)), (levels, contexts, games), result

@@ -1,1 +1,1 @@
-"""`ocued play`: the game in a browser with no notebook, and studies in which people play it."""
+"""Studies with people: the file that defines one, the folder of its results, and their table."""

@@ -2,9 +2,10 @@
 
 import re
 from contextlib import chdir
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from pydantic import AfterValidator, Field, field_validator
 
@@ -12,7 +13,7 @@ from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.level import needed_size
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.levels import named_levels, one_level
-from ocued_kit.evaluation.partners import BASELINES, player_for, resolve
+from ocued_kit.evaluation.partners import BASELINES, Resolved, player_for, resolve
 from ocued_kit.models.policy import Policy
 from ocued_kit.settings import Settings
 from ocued_kit.storage.files import parse_toml, read_text
@@ -30,10 +31,11 @@ def _unindented(text: str) -> str:
 
 Text = Annotated[str, AfterValidator(_unindented)]
 Words = Annotated[Text, Field(min_length=1)]
+Partners = dict[str, Resolved]  # By the name in the study's file: a policy, or a baseline's name.
 
 
 class Practice(Settings):
-    """The round before those that count."""
+    """The practice round, which comes first and is left out of the results."""
 
     kitchen: Words = "asymm_advantages"  # There a partner who stands still is in nobody's way.
     partner: Words = "stay"
@@ -41,7 +43,7 @@ class Practice(Settings):
 
 
 class Design(Settings):
-    """What a study's file says."""
+    """The settings in a study's TOML file."""
 
     title: Words = "Cook with a partner"
     instructions: Words
@@ -86,37 +88,35 @@ class Design(Settings):
         return questions
 
 
-class Round(NamedTuple):
-    """One game of a participant."""
+@dataclass(frozen=True)
+class StudyRound:
+    """One game that a participant plays."""
 
     number: int  # From 1, or 0 for the practice.
     kitchen: str
     partner: str
 
 
-class Study(Settings):
-    """A design, with what its names stood for when it was read."""
+class UserStudy(Settings):
+    """A design, with the kitchens and the weights that its names meant when it was read."""
 
     design: Design
     kitchens: dict[str, str]  # The text of each by its name, with sets of kitchens spelled out.
     practice_kitchen: str
     weights: dict[str, str]  # The fingerprint of each partner that is a policy.
 
-    def rounds(self, arrival: int) -> list[Round]:
+    def rounds(self, arrival: int) -> list[StudyRound]:
         """The rounds of the participant who came as number `arrival`, counted from 1."""
         pairs, practice = list(product(self.kitchens, self.design.partners)), self.design.practice
         order = balanced_order(len(pairs), arrival - 1)
-        rounds = [Round(number, *pairs[index]) for number, index in enumerate(order, 1)]
-        return [Round(0, practice.kitchen, practice.partner), *rounds] if practice.steps else rounds
+        rounds = [StudyRound(number, *pairs[index]) for number, index in enumerate(order, 1)]
+        first = [StudyRound(0, practice.kitchen, practice.partner)] if practice.steps else []
+        return first + rounds
 
-    def level(self, round: Round) -> kitchen.Level:
+    def level(self, round: StudyRound) -> kitchen.Level:
         """The kitchen in which a round is played."""
         text = self.kitchens[round.kitchen] if round.number else self.practice_kitchen
         return kitchen.Level.from_text(text)
-
-    def steps(self, round: Round) -> int:
-        """How many steps a round lasts."""
-        return self.design.steps if round.number else self.design.practice.steps
 
 
 def balanced_order(count: int, row: int) -> list[int]:
@@ -131,7 +131,7 @@ def balanced_order(count: int, row: int) -> list[int]:
     return order[::-1] if is_reversed else order
 
 
-def read_study(path: Path, begun: Study | None = None) -> tuple[Study, dict[str, str | Policy]]:
+def read_study(path: Path, begun: UserStudy | None = None) -> tuple[UserStudy, Partners]:
     """The study in a file, and its partners by name. Its paths start from the file's folder.
 
     `begun` is the stored study, if somebody has taken part already. That study must be able to go
@@ -154,10 +154,12 @@ def read_study(path: Path, begun: Study | None = None) -> tuple[Study, dict[str,
             if not begun:
                 _check_kitchens(levels)
                 _check_kitchens({design.practice.kitchen: practice})
-            partners = {
-                name: _partner(name) for name in [*design.partners, design.practice.partner]
-            }
-    study = Study(
+            names = [*design.partners, design.practice.partner]
+            partners = {name: resolve(name, BASELINES, "partner") for name in names}
+        for name, who in partners.items():
+            with about(name):
+                player_for(kitchen.Kitchen(), who)  # It refuses a policy for another environment.
+    study = UserStudy(
         design=design,
         kitchens={name: level.to_text() for name, level in levels.items()},
         practice_kitchen=practice.to_text(),
@@ -175,11 +177,3 @@ def _check_kitchens(levels: dict[str, kitchen.Level]) -> None:
         first = first_names.setdefault(level.padded(*needed_size(level)), name)
         if first != name:
             raise KitError(f"{first} and {name} are the same kitchen. List it only once.")
-
-
-def _partner(name: str) -> str | Policy:
-    who = resolve(name, BASELINES, "partner")
-    assert isinstance(who, str | Policy)
-    with about(name):
-        player_for(kitchen.Kitchen(), who)  # Refuses one for another environment.
-    return who

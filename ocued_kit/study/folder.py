@@ -1,4 +1,4 @@
-"""A study's folder. Each open page is a process of its own, so the files alone say how far it is.
+"""A study's folder. Each open page is a separate process, so all progress is kept in these files.
 
 study.json                  The format, the study, and how many have arrived.
 participant-CODE/
@@ -12,7 +12,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import FileLock
 
@@ -21,7 +21,7 @@ from ocued_kit.evaluation.episode import Episode
 from ocued_kit.settings import Settings
 from ocued_kit.storage.files import PARTIAL, read_json, write_json
 from ocued_kit.storage.tensor_file import check_format
-from ocued_kit.study.design import Round, Study
+from ocued_kit.study.design import StudyRound, UserStudy
 from ocued_kit.version import __version__
 
 STUDY_FORMAT = 2  # Format 1 stored ratings as numbers, and had no counts, pauses or stalls.
@@ -29,18 +29,41 @@ STUDY_FILE, PARTICIPANT_FILE, LOCK_FILE = "study.json", "participant.json", ".lo
 PREFIX = "participant-"  # With it, no code is a name that Windows reserves.
 
 
-class Entry(Settings):
+class JsonFile(Settings):
+    """The contents of one of the folder's JSON files."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read the file at `path`, and check its values."""
+        with about(path):
+            return cls.checked(read_json(path))
+
+    def write(self, path: Path, **changes: Any) -> None:
+        """Write these values, with `changes`, to `path`."""
+        write_json(path, self.checked(self.model_dump() | changes).model_dump())
+
+
+class Header(JsonFile):
+    """What `study.json` holds."""
+
+    format: int = STUDY_FORMAT
+    package: str = __version__
+    study: UserStudy
+    arrivals: int = 0  # The highest number of arrival that was given out.
+
+
+class Entry(JsonFile):
     """What `participant.json` holds."""
 
     code: str
     arrival: int
-    rounds: list[Round]
+    rounds: list[StudyRound]
     page: str  # A random name for the one page that may write.
     finished: int = 0  # How many games were saved. It shows whether a copy of the folder is whole.
 
 
-class Notes(Settings):
-    """What is known of a round besides its game."""
+class RoundNotes(JsonFile):
+    """What is stored about a round, besides its game."""
 
     attempts: int = 0  # A round that was left before its end is played again.
     started: str | None = None
@@ -61,43 +84,41 @@ class Participant:
     """One participant's folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.entry = folder, _read(Entry, folder / PARTICIPANT_FILE)
+        self.folder, self.entry = folder, Entry.read(folder / PARTICIPANT_FILE)
 
-    def game_file(self, round: Round) -> Path:
+    def game_file(self, round: StudyRound) -> Path:
         """The file that holds a round's game, once the round is finished."""
         name = f"round-{round.number:02}" if round.number else "practice"
         return self.folder / f"{name}.safetensors"
 
-    def notes(self, round: Round) -> Notes:
+    def notes(self, round: StudyRound) -> RoundNotes:
         """A round's notes, which are blank until its first step."""
         path = self.game_file(round).with_suffix(".json")
-        return _read(Notes, path) if path.exists() else Notes()
+        return RoundNotes.read(path) if path.exists() else RoundNotes()
 
-    def is_finished(self, round: Round) -> bool:
+    def is_finished(self, round: StudyRound) -> bool:
         """Whether a round was played to its end."""
         return self.game_file(round).exists()
 
-    def next_round(self) -> Round | None:
+    def next_round(self) -> StudyRound | None:
         """The first round that is still to be played or rated."""
         for round in self.entry.rounds:
             if not self.is_finished(round) or self.notes(round).ratings is None:
                 return round
         return None
 
-    def record(self, round: Round, game: Episode | None = None, **notes: Any) -> None:
+    def record(self, round: StudyRound, game: Episode | None = None, **notes: Any) -> None:
         """Add to a round's notes. Its game comes last, because that file makes it finished."""
-        with self.holding():
-            path = self.game_file(round)
-            merged = Notes.checked(self.notes(round).model_dump() | notes)
-            write_json(path.with_suffix(".json"), merged.model_dump())
+        with self.locked():
+            self.notes(round).write(self.game_file(round).with_suffix(".json"), **notes)
             if game is not None:
-                game.save(path)
+                game.save(self.game_file(round))
                 finished = self.entry.rounds.index(round) + 1
-                _write_entry(self.folder, self.entry.model_copy(update={"finished": finished}))
+                self.entry.write(self.folder / PARTICIPANT_FILE, finished=finished)
 
     @contextmanager
-    def holding(self) -> Iterator[None]:
-        """Keep other pages out, or raise `Displaced` if one has joined since this one did."""
+    def locked(self) -> Iterator[None]:
+        """Lock the participant's folder. Raise `Displaced` if a newer page has joined."""
         with FileLock(self.folder / LOCK_FILE):
             if Participant(self.folder).entry.page != self.entry.page:
                 raise Displaced("This code has been opened in another tab or window.")
@@ -108,15 +129,6 @@ def participants(folder: Path) -> list[Participant]:
     """The participants of a study, in their order of arrival."""
     found = [Participant(path.parent) for path in folder.glob(f"{PREFIX}*/{PARTICIPANT_FILE}")]
     return sorted(found, key=lambda participant: participant.entry.arrival)
-
-
-class Header(Settings):
-    """What `study.json` holds."""
-
-    format: int = STUDY_FORMAT
-    package: str = __version__
-    study: Study
-    arrivals: int = 0  # The highest number of arrival that was given out.
 
 
 def read_header(folder: Path) -> Header:
@@ -131,12 +143,12 @@ def read_header(folder: Path) -> Header:
 
 
 @contextmanager
-def opened(folder: Path, study: Study) -> Iterator[None]:
-    """Lock `folder` for `study`. Once somebody has taken part, it is for that study alone."""
+def opened(folder: Path, study: UserStudy) -> Iterator[None]:
+    """Create and lock a folder of results. Once it has a participant, refuse a changed `study`."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / LOCK_FILE):
         if not participants(folder):
-            write_json(folder / STUDY_FILE, Header(study=study).model_dump())
+            Header(study=study).write(folder / STUDY_FILE)
         elif changed := _changes(read_header(folder).study, study):
             raise KitError(
                 f"The study has changed since people took part in it: {changed}. Undo that "
@@ -146,59 +158,40 @@ def opened(folder: Path, study: Study) -> Iterator[None]:
         yield
 
 
-def clean_code(typed: str) -> str:
-    """A participant's code. It is in lower case, because some disks tell no difference."""
-    code = typed.strip().lower()
+def join(folder: Path, study: UserStudy, typed: str, returning: bool) -> Participant | None:
+    """The participant with the `typed` code. Any other page that has it open is displaced.
+
+    The result is None if the code is in use and the participant is not `returning`, or the reverse.
+    """
+    code, page = typed.strip().lower(), secrets.token_hex(8)  # Some disks ignore a name's case.
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,31}", code):
         raise KitError(
             "A code has 1 to 32 characters: letters from A to Z, digits, and after the first "
             "also - and _."
         )
-    return code
-
-
-def join(folder: Path, study: Study, typed: str, returning: bool) -> Participant | None:
-    """Take part under a code, in place of any page that has it open.
-
-    Gives None if the code is in use and the participant is not `returning`, or the reverse.
-    """
-    code, page = clean_code(typed), secrets.token_hex(8)
     own = folder / f"{PREFIX}{code}"
     with opened(folder, study):
         if (own / PARTICIPANT_FILE).exists() != returning:
             return None
         if returning:
             with FileLock(own / LOCK_FILE):
-                _write_entry(own, Participant(own).entry.model_copy(update={"page": page}))
+                Participant(own).entry.write(own / PARTICIPANT_FILE, page=page)
         else:  # The order of a participant whose folder was removed is given out again.
             taken = {participant.entry.arrival for participant in participants(folder)}
             arrival = min(set(range(1, len(taken) + 2)) - taken)
             entry = Entry(code=code, arrival=arrival, rounds=study.rounds(arrival), page=page)
-            _write_entry(folder / PARTIAL, entry)
+            entry.write(folder / PARTIAL / PARTICIPANT_FILE)
             (folder / PARTIAL).rename(own)  # So that a reader never finds the folder empty.
         header, joined = read_header(folder), Participant(own)
         arrivals = max(header.arrivals, joined.entry.arrival)
         # A study that began in format 1 gets files of today's format from now on.
-        changes = {"format": STUDY_FORMAT, "arrivals": arrivals}
-        write_json(folder / STUDY_FILE, header.model_dump() | changes)
+        header.write(folder / STUDY_FILE, format=STUDY_FORMAT, arrivals=arrivals)
         return joined
 
 
-def _write_entry(folder: Path, entry: Entry) -> None:
-    rounds = [round._asdict() for round in entry.rounds]
-    write_json(folder / PARTICIPANT_FILE, entry.model_dump() | {"rounds": rounds})
-
-
-def _read(kind: Any, path: Path) -> Any:
-    with about(path):
-        return kind.checked(read_json(path))
-
-
-def _changes(before: Study, now: Study) -> str:
-    """Name what differs, but give no value, because a participant may read it."""
+def _changes(before: UserStudy, now: UserStudy) -> str:
+    """Name the settings that differ. No value is given, because a participant may read this."""
     keys = [key for key, value in now.design if getattr(before.design, key) != value]
-    redrawn = (before.kitchens, before.practice_kitchen) != (now.kitchens, now.practice_kitchen)
-    files = ["a kitchen's file"] * redrawn + ["a partner's weights"] * (
-        before.weights != now.weights
-    )
-    return ", ".join(keys or files)
+    is_redrawn = (before.kitchens, before.practice_kitchen) != (now.kitchens, now.practice_kitchen)
+    files = {"a kitchen's file": is_redrawn, "a partner's weights": before.weights != now.weights}
+    return ", ".join(keys or [name for name, differs in files.items() if differs])

@@ -1,17 +1,20 @@
-"""A study's folder as a table."""
+"""Reading a study's results. They are checked first, because people copy and merge folders."""
 
 import re
+import sys
 from pathlib import Path
 
 import pandas as pd
 
 from ocued_kit.arguments import as_path
-from ocued_kit.storage import migrations
+from ocued_kit.errors import KitError, about
+from ocued_kit.evaluation.episode import EPISODE_FORMAT
+from ocued_kit.storage import migrations, tensor_file
 from ocued_kit.storage.files import write_csv
-from ocued_kit.study.design import COLUMNS, Design, Round
-from ocued_kit.study.folder import Participant, participants
-from ocued_kit.study.soundness import checked_study
+from ocued_kit.study.design import COLUMNS, Design, StudyRound, UserStudy
+from ocued_kit.study.folder import PARTICIPANT_FILE, PREFIX, Participant, participants, read_header
 
+COPY_AGAIN = "Copy the folder again, or move this participant out of the results."
 # A dash is a minus sign unless it follows a word or a bracket, as in "Bad-1".
 NUMBER = re.compile(r"(?:(?<![\w)])-)?\d{1,9}")
 DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
@@ -48,7 +51,61 @@ def load_study(folder: str | Path, csv: str | Path | None = None) -> pd.DataFram
     return frame
 
 
-def _row(participant: Participant, played: Round, design: Design) -> dict[str, object]:
+def participant_folders(folder: Path) -> list[Path]:
+    """All participants' folders. A cloud drive may put words such as "Copy of" around a name."""
+    return sorted(folder.glob(f"*{PREFIX}*/"))
+
+
+def checked_study(folder: Path) -> UserStudy:
+    """The study in a folder of results. A file that is missing, cut or doubled is refused."""
+    header = read_header(folder)
+    by_code: dict[str, Path] = {}
+    for own in participant_folders(folder):
+        if not (own / PARTICIPANT_FILE).exists():
+            raise KitError(f"{own / PARTICIPANT_FILE} is missing. {COPY_AGAIN}")
+        participant = Participant(own)
+        entry = participant.entry
+        if (first := by_code.setdefault(entry.code, own)) != own:
+            raise KitError(
+                f"{folder} holds participant {entry.code} twice, in {first.name} and in "
+                f"{own.name}. Move one of them out."
+            )
+        if entry.rounds != header.study.rounds(entry.arrival):
+            raise KitError(f"{own} belongs to another study: its rounds differ. Move it out.")
+        _check_rounds(participant)
+    # The host may have removed a participant on purpose, so a gap is no error.
+    present = {participant.entry.arrival for participant in participants(folder)}
+    if absent := sorted(set(range(1, max([header.arrivals, *present]) + 1)) - present):
+        print(
+            f"{folder} has no participant for arrival {', '.join(map(str, absent))}. "
+            "Their folder was removed, or was not copied.",
+            file=sys.stderr,
+        )
+    return header.study
+
+
+def _check_rounds(participant: Participant) -> None:
+    """Both files of a round must exist if any file shows that the round was finished."""
+    entry, later_began = participant.entry, False
+    # We read from the last round to the first, and each game's file before its notes. That is the
+    # reverse of the order of writing, so a study that is still running never looks broken.
+    for place, round in reversed(list(enumerate(entry.rounds))):
+        game, has_game = participant.game_file(round), participant.is_finished(round)
+        notes = participant.notes(round)
+        if has_game:
+            if notes.score is None or (later_began and notes.ratings is None):
+                path = game.with_suffix(".json")
+                raise KitError(f"{path} is missing, or is older than its game. {COPY_AGAIN}")
+            with about(game):
+                tensor_file.load(game, "episode", EPISODE_FORMAT)  # It compares the checksum.
+        elif place < entry.finished or later_began or notes.ratings is not None:
+            raise KitError(f"{game} is missing. {COPY_AGAIN}")
+        elif notes.score is not None:  # A full disk leaves this too, and the round is played again.
+            print(f"{game} was not saved or not copied, so its round is left out.", file=sys.stderr)
+        later_began |= notes.attempts > 0
+
+
+def _row(participant: Participant, played: StudyRound, design: Design) -> dict[str, object]:
     notes, game = participant.notes(played), participant.game_file(played)
     row: dict[str, object] = {
         "participant": participant.entry.code,

@@ -8,12 +8,12 @@ from helpers import STORED, same
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.people import cloning, demonstrations, practice
-from ocued_kit.people.game import Game
+from ocued_kit.people.games import RecordedGame
 
 SMALL = {"view": "route", "network": {"hidden": [16], "memory": "none"}, "progress": False}
 SMALL |= {"updates": 400}
 # The person paces up and down. Each move is "back" in its own frame, and its partner stands still.
-PACING = Game(
+PACING = RecordedGame(
     "pacing",
     "mine",
     kitchen.load_level("WWPWW\nO   B\nWA AW\nWWXWW"),

@@ -22,7 +22,7 @@ def refusal(monkeypatch, tmp_path):
         return ended.value.code
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "ocued_kit.study.server", None)  # To import it is an error.
+    monkeypatch.setitem(sys.modules, "ocued_kit.serving.server", None)  # To import it is an error.
     return run
 
 

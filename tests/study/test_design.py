@@ -33,7 +33,7 @@ def test_the_example_is_read_alike_as_windows_and_an_indenting_editor_save_it(tm
     text = "\ufeff" + "".join(f"\t{line}  \r\n" for line in EXAMPLE.read_text().splitlines())
     (tmp_path / "copy.toml").write_bytes(text.encode())
     assert read_study(tmp_path / "copy.toml")[0] == study
-    assert [round[1:] for round in study.rounds(arrival=2)] == [
+    assert [(round.kitchen, round.partner) for round in study.rounds(arrival=2)] == [
         ("asymm_advantages", "stay"),
         ("cramped_room", "scripted"),
         ("coord_ring", "chef"),

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 import ocued_kit as ok
+from ocued_kit.serving.page import prepare_study
+from ocued_kit.serving.session import Session
 from ocued_kit.study.design import read_study
 from ocued_kit.study.folder import join
-from ocued_kit.study.session import Session
 
 HERE = Path(__file__).parent  # Add a sample for each new format, and never edit one.
 
@@ -104,16 +105,19 @@ def test_a_last_round_that_was_not_copied_is_not_taken_for_one_that_was_not_play
     results = copy_of(2, tmp_path)
     for path in [*results.rglob("round-02.*")]:
         path.unlink()
-    with pytest.raises(ok.KitError, match=r"round-02\.safetensors is missing"):
-        ok.load_study(results)
+    for load in (ok.load_study, ok.load_games):
+        with pytest.raises(ok.KitError, match=r"round-02\.safetensors is missing"):
+            load(results)
 
 
 @pytest.mark.parametrize("name", ["participant-007 (1)", "Copy of participant-007"])
 def test_a_participant_who_is_there_twice_is_refused(tmp_path, name):
     results = copy_of(1, tmp_path)
     shutil.copytree(results / "participant-007", results / name)
-    with pytest.raises(ok.KitError, match="holds participant 007 twice"):
-        ok.load_study(results)
+    for load, folder in [(ok.load_study, results), (ok.load_games, tmp_path)]:
+        with pytest.raises(ok.KitError, match="holds participant 007 twice"):
+            load(folder)
+    assert len(ok.load_games(results / name)) == 3  # One participant's folder is read as it is.
 
 
 def test_a_participant_of_another_study_is_refused(tmp_path):
@@ -130,3 +134,10 @@ def test_a_participant_whose_whole_folder_is_gone_is_mentioned(tmp_path, capsys)
     shutil.rmtree(join(results, study, "ann", returning=False).folder)
     assert len(ok.load_study(results)) == 2
     assert "no participant for arrival 2." in capsys.readouterr().err
+
+
+def test_a_study_of_which_only_the_header_was_copied_goes_on_with_a_note(tmp_path, capsys):
+    results = copy_of(2, tmp_path)
+    shutil.rmtree(results / "participant-007")
+    assert prepare_study(tmp_path, str(results.with_name("pilot.toml"))) == results
+    assert "no participant for arrival 1." in capsys.readouterr().err

@@ -12,9 +12,8 @@ from helpers import ACTIONS, STORED, contents
 
 import ocued_kit as ok
 from ocued_kit.evaluation.episode import Episode
-from ocued_kit.study.design import read_study
-from ocued_kit.study.folder import join, opened, participants
-from ocued_kit.study.page import leave_study, page
+from ocued_kit.serving.page import page, prepare_study
+from ocued_kit.study.folder import join, participants, read_header
 
 SAMPLE = Path(__file__).with_name("format-1")
 SOUP = "<!>^!" * 3 + "vv!^" + "." * 17 + "!>>>!"
@@ -39,10 +38,7 @@ class Host:
         self.study = self.start()
 
     def start(self):
-        study, partners = read_study(self.file)
-        with opened(self.results, study):
-            leave_study(self.home, study, partners, self.results)
-        return study
+        return read_header(prepare_study(self.home, str(self.file))).study
 
     def tab(self, code, returning=False):
         tab = page(self.home)

@@ -13,27 +13,29 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+import nbformat
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_core.paths import jupyter_runtime_dir, secure_write
 from jupyter_server import DEFAULT_STATIC_FILES_PATH
 from jupyter_server.base.handlers import JupyterHandler
 from nbclient.exceptions import CellExecutionError
+from nbformat.v4 import new_code_cell, new_notebook
 from tornado.httpserver import HTTPServer
 from tornado.web import HTTPError
 from traitlets import List
 from traitlets.config import Config
 from voila.app import Voila
 
-from ocued_kit.storage.files import write_json
-
-CELL = "from ocued_kit.study.page import page\npage()"
+NOTEBOOK = "Kitchen.ipynb"  # Its name is the title of the page.
+CELL = "from ocued_kit.serving.page import page\npage()"
+KERNEL = {"name": "python3", "display_name": "Python", "language": "python"}
 # Voilà's template would fetch icons from another site, which would learn of each participant.
 CONTENT = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors 'none'"
-IDLE_SECONDS = 60  # Then a kernel is stopped whose tab went without a word, as in a crash.
+IDLE_SECONDS = 60  # A kernel stops this long after its tab was lost, as in a crash.
 
 
 class ThisPython(KernelSpecManager):
-    """Knows of no installed kernel, because one of those may belong to another environment."""
+    """Starts kernels in this Python. An installed kernel may belong to another environment."""
 
     kernel_dirs: List[str] = List([])
 
@@ -47,11 +49,13 @@ class Server(Voila):
     """Voilà passes only widgets' messages to a kernel, so a page can run no code."""
 
     def listen(self) -> None:
-        """`serve` does that, on a socket that is open already."""
+        """Do nothing, because `serve` listens on a socket that is open already."""
 
 
 def serve(home: Path, listener: socket.socket, results: Path, tabs: int) -> None:
-    """Serve the page that was left in `home`, and open it in a browser. A signal ends it."""
+    """Serve the page that was prepared in `home` and open it in a browser, until a signal comes."""
+    notebook = new_notebook(cells=[new_code_cell(CELL)], metadata={"kernelspec": KERNEL})
+    nbformat.write(notebook, home / NOTEBOOK)
     asyncio.run(_serve(_settings(home, _token(results), tabs), listener))
 
 
@@ -105,7 +109,7 @@ def _settings(home: Path, token: str, tabs: int) -> Config:
     config.Voila.token = token
     # The token leaves a cookie, which a request from another site's page must not carry.
     config.IdentityProvider.cookie_options = {"samesite": "Strict"}
-    config.Voila.notebook_path = str(_notebook(home))
+    config.Voila.notebook_path = str(home / NOTEBOOK)
     config.Voila.connection_dir_root = str(home)
     config.Voila.config_file_paths = []  # Or a voila.py in the working folder would be run.
     config.Voila.log_level = "ERROR"
@@ -137,16 +141,3 @@ def _admit(tabs: int, request: JupyterHandler, **_: Any) -> None:
         raise HTTPError(429, reason=f"Too many tabs are open: the limit is {tabs}. {advice}.")
     # A tab that closes asks Voilà to stop its kernel, and needs a cookie for that.
     request.xsrf_token  # noqa: B018  Reading this attribute sets the cookie.
-
-
-def _notebook(home: Path) -> Path:
-    cell: dict[str, Any] = {
-        "cell_type": "code",
-        "source": CELL,
-        "outputs": [],
-        "execution_count": None,
-    }
-    kernel = {"name": "python3", "display_name": "Python", "language": "python"}
-    book = {"cells": [cell | {"metadata": {}}], "metadata": {"kernelspec": kernel}}
-    write_json(home / "Kitchen.ipynb", book | {"nbformat": 4, "nbformat_minor": 4})
-    return home / "Kitchen.ipynb"

@@ -16,7 +16,7 @@ from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.models.policy import Policy
 from ocued_kit.people.cloning import HELD_OUT_PLAYERS
-from ocued_kit.study.design import Round, Study
+from ocued_kit.study.design import Partners, StudyRound, UserStudy
 from ocued_kit.study.folder import Displaced, Participant, join
 from ocued_kit.widgets.base import Reply, Widget, script
 from ocued_kit.widgets.game import LiveGame
@@ -26,28 +26,28 @@ MAX_COMMENT = 20_000  # Characters. A cell of Excel holds 32,767.
 SHOWN = {"title", "instructions", "thanks", "pace", "scale", "comment"}
 
 
-def new_game(
-    study: Study, partners: Mapping[str, str | Policy], round: Round, arrival: int
-) -> LiveGame:
-    """Each round of each participant has a seed of its own."""
-    seat, seed = study.design.seat, 100 * arrival + round.number
-    return LiveGame(study.level(round), partners[round.partner], seat, seed, study.steps(round))
+def new_game(study: UserStudy, partners: Partners, round: StudyRound, arrival: int) -> LiveGame:
+    """The game of one round. Each round of each participant has a seed of its own."""
+    design, seed = study.design, 100 * arrival + round.number
+    steps = design.steps if round.number else design.practice.steps
+    return LiveGame(study.level(round), partners[round.partner], design.seat, seed, steps)
 
 
 class Session(Widget):
-    """Its screens are `code`, `instructions`, `round` and `questions` in turn, and `thanks`.
+    """Shows the screens `code` and `instructions`, then `round` and `questions`, and `thanks`.
 
     A request that is not meant for the present screen, such as a second click, does nothing.
     """
 
     _esm = script("study.js")
+    _game: LiveGame
 
     _pictures = traitlets.List(traitlets.Unicode()).tag(sync=True)
     _texts = traitlets.Dict().tag(sync=True)
     _screen = traitlets.Dict().tag(sync=True)
     _frame = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, study: Study, partners: Mapping[str, str | Policy], folder: Path) -> None:
+    def __init__(self, study: UserStudy, partners: Partners, folder: Path) -> None:
         self._study, self._partners, self._folder = study, partners, folder
         self._sheet = whole_sheet()
         self._at: tuple[str, int | None] = ("code", None)  # The page could change a trait.
@@ -74,7 +74,7 @@ class Session(Widget):
             self._go_on()
 
     def _do_step(self, actions: list[int], times: Mapping[str, float] = {}) -> None:
-        """The page measures the round's `times`, because only it knows why the game stood still."""
+        """Play a step. The page measures `times`, because only it knows why the game waited."""
         if self._at[0] != "round":
             return
         try:
@@ -112,11 +112,11 @@ class Session(Widget):
             attempts, now = participant.notes(self._round).attempts, datetime.now(UTC)
             started = now.isoformat(timespec="seconds")
             participant.record(self._round, attempts=attempts + 1, started=started)
-        with participant.holding():  # So that a displaced page stops now, and not at the end.
+        with participant.locked():  # So that a displaced page stops now, and not at the end.
             game.step(actions)
 
     def _save_game(self) -> None:
-        """The partner is saved by name, because its weights are far larger than the game."""
+        """Save the round's game with its partner's name only, as weights are far larger."""
         players, name = [PERSON, PERSON], self._round.partner
         partner = self._game.players[1 - self._game.seat]
         if isinstance(partner, Policy) and partner.card.held_out:  # Its clones are held out too.
@@ -128,7 +128,7 @@ class Session(Widget):
         self._go_on()
 
     def _go_on(self) -> None:
-        """Show what the participant's files say comes next."""
+        """Show the next screen, which follows from the participant's files."""
         participant = self._participant
         if (due := participant.next_round()) is None:
             self._show("thanks")
@@ -137,12 +137,10 @@ class Session(Widget):
             notes = participant.notes(due)
             self._show("questions", due.number, score=notes.score, started=notes.started)
         else:
-            self._game: LiveGame = new_game(
-                self._study, self._partners, due, participant.entry.arrival
-            )
+            self._game = new_game(self._study, self._partners, due, participant.entry.arrival)
             self._frame = frame_of(self._game, self._sheet)
             self._show("round", due.number)
-        self._round: Round = due
+        self._round: StudyRound = due
 
     def _show(self, name: str, number: int | None = None, **more: Any) -> None:
         entry, self._at = self._participant.entry, (name, number)

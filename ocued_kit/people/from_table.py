@@ -14,8 +14,7 @@ from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.evaluation.partners import BASELINES
 from ocued_kit.evaluation.population import HELD_OUT
-from ocued_kit.people.game import SEATS, Game, from_line, kitchen_name, usual_player
-from ocued_kit.people.games import Games
+from ocued_kit.people.games import SEATS, Games, RecordedGame, from_line, kitchen_name, usual_player
 from ocued_kit.storage import csv_file
 
 ACTIONS = ["action_0", "action_1"]
@@ -23,12 +22,12 @@ PLAYERS = ["player_0", "player_1"]
 LABELS = ("kitchen", "level", "split", "pair", *PLAYERS)
 KNOWN_PLAYERS = {PERSON, "policy", HELD_OUT, *BASELINES}
 PARTS = ("row", "column", "facing", "holding")
-CHECKED = (*(f"{part}_{seat}" for seat in SEATS for part in PARTS), "soups")
+CHECKED = [*(f"{part}_{seat}" for seat in SEATS for part in PARTS), "soups"]
 KINDS = dict.fromkeys(["game", *LABELS], str) | dict.fromkeys(["step", *ACTIONS, *CHECKED], int)
 
 
 def read_csv(path: Path) -> Games:
-    """Only `game`, `step`, the actions, and `kitchen` or `level` are needed."""
+    """The games in a CSV file. It needs `game`, `step`, the actions, and `kitchen` or `level`."""
     table = csv_file.read(path, KINDS, (*LABELS, *CHECKED), may_lack=(*LABELS, *CHECKED))
     for column in PLAYERS:
         table[column] = table[column].map(usual_player, na_action="ignore")
@@ -39,38 +38,30 @@ def read_csv(path: Path) -> Games:
         games = tuple(_game(str(name), rows.sort_values("step")) for name, rows in by_game)
     # Such a name may be a participant's, whose seat would otherwise be left out in silence.
     if others := {player for game in games for player in game.players} - KNOWN_PLAYERS:
-        print(
-            f"{path}: only {PERSON!r} counts as a person, so these players do not: "
-            f"{', '.join(map(repr, sorted(others)[:5]))}.",
-            file=sys.stderr,
-        )
+        names = ", ".join(map(repr, sorted(others)[:5]))
+        note = f"only {PERSON!r} counts as a person, so these players do not: {names}."
+        print(f"{path}: {note}", file=sys.stderr)
     return Games(games)
 
 
-def _game(name: str, rows: pd.DataFrame) -> Game:
-    with about(f"Game {name}"):
-        check_steps(rows["step"].tolist())
-        labels = {column: _label(rows[column]) for column in LABELS}
-        if not labels["level"] and not labels["kitchen"]:
-            raise KitError("It needs a kitchen's name in `kitchen`, or its text in `level`.")
-        column = "level" if labels["level"] else "kitchen"
-        with about(column):
-            # The kit's other tables have names under `level`, and a text has several rows.
-            is_text = column == "level" and re.search(r"[/\n]", labels[column])
-            level = from_line(labels[column]) if is_text else kitchen.load_level(labels[column])
+def from_steps(
+    name: str, level: kitchen.Level, steps: pd.DataFrame, advice: str = "", **labels: Any
+) -> RecordedGame:
+    """The game in a table like `RecordedGame.steps`, in which only the actions must be filled in.
+
+    The first cell that differs from what the rules give is refused, with `advice`.
+    """
     with about(f"Game {name}, step 0"):
-        level, facing = _start(level, rows.iloc[0].dropna())
-    game = Game(
-        name,
-        _spelled(labels["kitchen"], kitchen_name(level)),
-        level,
-        facing,
-        rows[ACTIONS].to_numpy(float),
-        tuple(labels[column] or PERSON for column in PLAYERS),
-        labels["split"],
-        labels["pair"],
-    )
-    game.check(rows[list(CHECKED)].astype(float))
+        level, facing = _start(level, steps.iloc[0].dropna())
+    usual, label = kitchen_name(level), labels.pop("kitchen", "")
+    label = usual if label.lower() in ("", usual) else label
+    game = RecordedGame(name, label, level, facing, steps[ACTIONS].to_numpy(float), **labels)
+    recorded, true = steps[CHECKED].to_numpy(float), game.steps()[CHECKED].to_numpy()
+    for step, column in np.argwhere((recorded != true) & ~np.isnan(recorded)):
+        raise KitError(
+            f"Game {name}, step {step}: {CHECKED[column]} is {recorded[step, column]:g}, but by "
+            f"the rules the actions so far give {true[step, column]}. {advice}".strip()
+        )
     return game
 
 
@@ -83,8 +74,22 @@ def check_steps(steps: list[int]) -> None:
             raise KitError(f"{cause}. A game's steps count from 0, and each has one row.")
 
 
+def _game(name: str, rows: pd.DataFrame) -> RecordedGame:
+    with about(f"Game {name}"):
+        check_steps(rows["step"].tolist())
+        labels: dict[str, Any] = {column: _label(rows[column]) for column in LABELS}
+        if not (text := labels.pop("level")) and not labels["kitchen"]:
+            raise KitError("It needs a kitchen's name in `kitchen`, or its text in `level`.")
+        with about("level" if text else "kitchen"):
+            # The kit's other tables have names under `level`, and a text has several rows.
+            is_text = re.search(r"[/\n]", text)
+            level = from_line(text) if is_text else kitchen.load_level(text or labels["kitchen"])
+    players = tuple(labels.pop(column) or PERSON for column in PLAYERS)
+    return from_steps(name, level, rows, players=players, **labels)
+
+
 def _label(cells: pd.Series) -> str:
-    """What all of a game's rows say, of those that say anything, in any letter case."""
+    """The one value in a game's column of labels. Letter case and empty cells do not count."""
     values = list({cell.lower(): cell for cell in cells.dropna().unique()}.values())
     if len(values) > 1:
         raise KitError(
@@ -94,13 +99,8 @@ def _label(cells: pd.Series) -> str:
     return values[0] if values else ""
 
 
-def _spelled(label: str, usual: str) -> str:
-    """The usual label in place of none, and in place of itself in another letter case."""
-    return usual if label.lower() in ("", usual) else label
-
-
 def _start(level: kitchen.Level, first: Any) -> tuple[kitchen.Level, tuple[int, ...]]:
-    """The first row may seat the chefs elsewhere than the level does. They face up by default."""
+    """The level with the chefs where the `first` row has them, and their facings, by default up."""
     floor = np.argwhere(np.asarray(level.cells) == FLOOR).tolist()
     chefs, facing = [], []
     for seat, (row, column) in enumerate(np.asarray(level.chefs).tolist()):

@@ -1,0 +1,1 @@
+"""`ocued play`: the game, or a study, in a browser with no notebook."""
