@@ -29,7 +29,7 @@ RING = kitchen.Level.from_text("""
     WWBWWWW
 """)
 SEARCHES = {"analysis", "paths", "chores", "scripted", "oracle"}
-SEARCHES |= {"route_view", "detour_view", "team_view"}
+SEARCHES |= {"route_view", "team_view"}
 
 
 @cache

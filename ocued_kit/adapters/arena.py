@@ -13,25 +13,15 @@ from flax import struct
 from jax import Array
 
 from ocued_kit.arguments import whole
-from ocued_kit.envs.contract import MAX_TIME, VIEWS, Environment, Outcome, Player, View
-from ocued_kit.envs.kitchen import grid_view, local_view
+from ocued_kit.envs.contract import MAX_TIME, Environment, Outcome, Player, View
 from ocued_kit.envs.settings import EnvSettings
 from ocued_kit.envs.stacks import count_of, stack, take
-from ocued_kit.envs.wrappers import Wrapper
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.functions import Caller, StandIn, shown_to, view_for
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import BASELINES, Told, Who, partner_for, resolve
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.rollout import Games, Seat
-
-# The most that each view shows, from a least of 0. A subclass may show more, so these go by name.
-# The grid's are by channel. Its unused ones get 1, because wrappers divide by the range.
-HIGHEST: dict[str, Any] = {
-    "grid": np.maximum(grid_view.TABLE.max(0), 1),
-    "local": local_view.EMPHASIS,
-    **dict.fromkeys(["route", "detour", "team", "ahead", "minigrid"], 1),
-}
 
 
 class ArenaState(struct.PyTreeNode):
@@ -89,7 +79,7 @@ class Arena(struct.PyTreeNode):
         elif size not in (None, env.generated_size()):
             raise KitError(f"The partner's view is fixed at {size}. Give env that size.")
         if max_steps is not None:
-            env = _with_time_limit(env, whole("max_steps", max_steps, 1, MAX_TIME))
+            env = replace(env, time_limit=whole("max_steps", max_steps, 1, MAX_TIME))
         return cls(env, seen_by, (*range(env.agents),) if other is None else (seat,), given, player)
 
     @jax.jit
@@ -144,9 +134,8 @@ class Arena(struct.PyTreeNode):
         """The least and greatest values of an observation, its shape and its type."""
         seen = jax.eval_shape(lambda: self.observe(self.reset(jax.random.key(0))))
         shape, dtype = seen.shape[1:], seen.dtype
-        for name, highest in HIGHEST.items():
-            if VIEWS[name] is type(self.view):
-                return np.zeros(shape, dtype), np.full(shape, highest, dtype), shape, dtype
+        if (highest := vars(type(self.view)).get("highest")) is not None:
+            return np.zeros(shape, dtype), np.full(shape, highest, dtype), shape, dtype
         low, high = (0, 255) if dtype == jnp.uint8 else (-np.inf, np.inf)
         return low, high, shape, dtype
 
@@ -171,9 +160,3 @@ def _any_is_for_scoring(env: Environment, levels: Mapping[str, Any]) -> bool:
     """Whether one of these levels is in a set on which the kit scores policies."""
     fixed = {level for group in env.level_sets().values() for level in group.values()}
     return any(level in fixed or env.is_test_level(level) for level in levels.values())
-
-
-def _with_time_limit(env: Any, steps: int) -> Any:
-    if isinstance(env, Wrapper):
-        return replace(env, inner=_with_time_limit(env.inner, steps))
-    return replace(env, time_limit=steps)

@@ -73,6 +73,9 @@ class View(ABC):
     env_name: ClassVar[str | None] = None  # The one environment that it suits, if it says.
     shows_clock: ClassVar[bool] = False  # If not, learning bootstraps at the time limit.
     fixed_size: ClassVar[bool] = False  # Whether an observation's shape depends on the level's.
+    # These two count only in the class that sets them, because a subclass may show more.
+    highest: ClassVar[Any] = None  # The most that it shows, from a least of 0, for the adapters.
+    labels: ClassVar[Any] = None  # Names for the parts of an observation. See `widgets.panels`.
 
     def prepare(self, level: Any) -> Any:
         """The context: whatever is fixed for a level and too costly to work out at every step."""
@@ -155,6 +158,6 @@ VIEWS: Registry[type[View]] = Registry("view")
 
 
 def as_png(env_name: str, level_or_state: Any) -> bytes | None:
-    """The picture that a notebook shows for it. Its environment knows how to draw it."""
+    """The picture that a notebook shows for a level or a state, drawn by its environment."""
     env = ENVIRONMENTS[env_name]()
     return env.draw(level_or_state, None, env.tile)._repr_png_()

@@ -7,7 +7,7 @@ import sys
 import tomllib
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import wraps
 from importlib.resources import files
@@ -25,7 +25,7 @@ MAX_TEXT = 100_000
 # What opens a Python string, such as `level = """`, and what closes it, such as `""",`.
 QUOTES = re.compile(r"""^(.*[=:(])?[ \t]*r?("{3}|'{3})\\?|("{3}|'{3})([,;.) ].*)?$""", re.MULTILINE)
 # Lines by which each kind of level is recognised: its rows, and the keys of a kitchen's dict.
-TELLING_LINES = {
+KINDS = {
     "kitchen": re.compile(r"""^(?=.*[WXC])[WOBPXDSACU=@+\d .]{3,}$|["']grid["']|_idx\b""", re.I),
     "maze": re.compile(r"^(?=.*[#.])[#. G>V<^]{3,}$", re.I),
 }
@@ -89,21 +89,33 @@ def unquoted(source: str) -> str:
     return QUOTES.sub("", "\n".join(source.splitlines()))
 
 
+def likely_kind(source: str, expected: str) -> str:
+    """The kind of level that a text plainly is, even with a mistake in it, or else `expected`."""
+    lines = [line.strip() for line in source.splitlines()]
+    counts = Counter(kind for kind, sign in KINDS.items() for line in lines if sign.search(line))
+    return next((kind for kind in counts if counts[kind] > 2 * counts[expected]), expected)
+
+
 def refuse_other_kind(source: str, expected: str) -> None:
     """If a text that could not be read is plainly another kind of level, give that as the cause."""
-    lines = [line.strip() for line in source.splitlines()]
-    counts = {
-        kind: sum(bool(telling.search(line)) for line in lines)
-        for kind, telling in TELLING_LINES.items()
-    }
-    kind = max(counts, key=counts.__getitem__)
-    if counts[kind] > 2 * counts[expected]:
+    if (kind := likely_kind(source, expected)) != expected:
         raise KitError(f"This text is a {kind}, and a {expected} is needed here.") from None
 
 
-def most_common(numbers: list[int]) -> int:
-    """The number that occurs most often. In a tie, it is the first of them."""
-    return Counter(numbers).most_common(1)[0][0]
+def mistake(row: int, column: int, cause: str) -> KitError:
+    """The error for one cell of a level's text. Its message counts rows and columns from 1."""
+    return KitError(f"Row {row + 1}, column {column + 1}: {cause}")
+
+
+def cells_with(rows: list[str], letters: Iterable[str]) -> list[tuple[int, int]]:
+    """The row and column of each cell that holds one of `letters`, in reading order."""
+    return [(r, c) for r, row in enumerate(rows) for c, x in enumerate(row) if x in letters]
+
+
+def border_gaps(rows: list[str], floor: Iterable[str]) -> list[tuple[int, int]]:
+    """Those of the outermost cells that hold one of the letters in `floor`."""
+    ends = (0, len(rows) - 1)
+    return [(r, c) for r, c in cells_with(rows, floor) if r in ends or c in (0, len(rows[r]) - 1)]
 
 
 def say_skipped(line: str) -> None:
@@ -123,8 +135,11 @@ def is_index_layout(value: Any) -> bool:
     return isinstance(value, Mapping) and ("wall_idx" in value or "agent_idx" in value)
 
 
-def find(source: Any, named: Mapping[str, Any], from_text: Callable[[str], Any]) -> Any:
-    """The level that has this name, is in this file, or is drawn by this text or layout dict."""
+def find(source: Any, named: Iterable[tuple[str, Any]], from_text: Callable[[str], Any]) -> Any:
+    """The level that has this name, is in this file, or is drawn by this text or layout dict.
+
+    `named` is read only as far as the name, so a generator need not make all of its levels.
+    """
     if is_index_layout(source):
         lists = {key: x.tolist() if hasattr(x, "tolist") else x for key, x in source.items()}
         return from_text(repr(lists))
@@ -133,10 +148,11 @@ def find(source: Any, named: Mapping[str, Any], from_text: Callable[[str], Any])
     path = as_path("A level", source)
     is_file = os.path.isfile(path)  # noqa: PTH113  (`is_file` raises for a very long name.)
     if isinstance(source, str) and not is_file and not re.search(r"[./\\]", source):
-        for name, level in named.items():
+        first_of_each = []
+        for name, level in named:
             if name.lower() == source.strip().lower():
                 return level
-        first_of_each = [name for name in named if not re.search(r"-[1-9]\d*$", name)]
+            first_of_each += [] if re.search(r"-[1-9]\d*$", name) else [name]
         raise unknown("level", source, first_of_each, "It is not a file either.")
     with about(source):
         return from_text(read_text(path, MAX_TEXT))

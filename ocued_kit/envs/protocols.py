@@ -1,7 +1,4 @@
-"""What an environment may add to the three methods that training needs, by what it is for.
-
-Each method here does what the kit falls back on when an environment has not written its own.
-"""
+"""What an environment may add to the three methods that training needs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,8 +11,23 @@ from ocued_kit.errors import KitError, unknown
 Size = tuple[int, int]  # Height and width.
 
 
-class Editing:
-    """For ACCEL."""
+class Protocols:
+    """The optional methods. Each does what the kit falls back on if an environment lacks it."""
+
+    tile: ClassVar[int] = 48  # What `draw` is given for a picture of one level.
+    action_names: ClassVar[tuple[str, ...]] = ()  # The last stands for all later actions too.
+    agent_name: ClassVar[str] = "Agent"
+
+    def has(self, method: str) -> bool:
+        """Whether this environment has written one of the optional methods."""
+        return getattr(type(self), method) is not getattr(Protocols, method, None)
+
+    def require(self, method: str, reason: str) -> None:
+        """Refuse to go on without one of the optional methods."""
+        if not self.has(method):
+            raise KitError(f"{reason}, but {type(self).__name__} has no method {method}.")
+
+    # For ACCEL, and for the curricula that have a teacher.
 
     def mutate(self, key: Array, level: Any, edits: int) -> Any:
         """`level` after some small random changes."""
@@ -25,17 +37,11 @@ class Editing:
         """A random level with no obstacles, to start from."""
         raise NotImplementedError
 
-
-class Designing:
-    """For the curricula that have a teacher."""
-
     def designer(self) -> Any:
         """A `Designer`: the game in which a teacher builds a level."""
         raise NotImplementedError
 
-
-class Naming:
-    """For levels that are chosen by name, or stored as text."""
+    # For levels that are chosen by name, or stored as text.
 
     def level_sets(self) -> Mapping[str, Mapping[str, Any]]:
         """Fixed sets of named levels. Training logs the return on each."""
@@ -57,9 +63,7 @@ class Naming:
         """Whether training on `level` would spoil the test."""
         return False
 
-
-class Sizing:
-    """For levels of several sizes, which must be padded to one before they are stacked."""
+    # For levels of several sizes, which must be padded to one before they are stacked.
 
     def generated_size(self) -> Size:
         """The size of a `random_level`."""
@@ -73,9 +77,7 @@ class Sizing:
         """The same level to play, held in arrays of `size`."""
         return level
 
-
-class Measuring:
-    """For logs and evaluation."""
+    # For logs and evaluation.
 
     def describe(self, level: Any) -> dict[str, Array]:
         """Numbers about a level, for the logs. No curriculum reads them."""
@@ -97,31 +99,16 @@ class Measuring:
         """A hand-written `Player`."""
         raise KitError(f"{type(self).__name__} has no scripted player.")
 
-
-class Drawing:
-    """For galleries, GIFs and the widgets."""
-
-    tile: ClassVar[int] = 48  # What `draw` is given for a picture of one level.
-    action_names: ClassVar[tuple[str, ...]] = ()  # The last stands for all later actions too.
-    agent_name: ClassVar[str] = "Agent"
+    # For galleries, GIFs and the widgets.
 
     def scene(self, level_or_state: Any) -> Any:
         """An `artwork.Scene`: the sprites of its cells and of its agents."""
         raise KitError(f"The widgets cannot draw {type(self).__name__}, which has no method scene.")
 
+    def palette(self) -> Any:
+        """An `artwork.Palette`, with which the level editor paints and judges levels."""
+        raise NotImplementedError
+
     def draw(self, states: Any, captions: Sequence[str] | None, tile: int) -> Any:
         """A Pillow image of `states` side by side, at `tile` pixels a cell."""
         raise KitError(f"{type(self).__name__} cannot draw itself.")
-
-
-class Protocols(Editing, Designing, Naming, Sizing, Measuring, Drawing):
-    """All of them, and a way to ask which an environment has taken up."""
-
-    def has(self, method: str) -> bool:
-        """Whether this environment has written one of the optional methods."""
-        return getattr(type(self), method) is not getattr(Protocols, method, None)
-
-    def require(self, method: str, reason: str) -> None:
-        """Refuse to go on without one of the optional methods."""
-        if not self.has(method):
-            raise KitError(f"{reason}, but {type(self).__name__} has no method {method}.")

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 
 def stack(levels: Sequence[Any]) -> Any:
@@ -38,3 +39,9 @@ def join_stacks(*batches: Any) -> Any:
 def where(flag: Array, first: Any, second: Any) -> Any:
     """All of `first` if the one `flag` is set, and otherwise all of `second`."""
     return jax.tree.map(lambda a, b: jnp.where(flag, a, b), first, second)
+
+
+def look_up(table: ArrayLike, *index: ArrayLike) -> Array:
+    """`table[index]`, but faster, for an index that is known to be in range."""
+    rows = jnp.asarray(table).at[index]
+    return rows.get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -1,21 +1,28 @@
-"""What the widgets share: their scripts, and answering the requests of the page."""
+"""What the widgets share: their scripts and sprites, and answering the requests of the page."""
 
+import base64
+import io
 import re
 import traceback
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
+from PIL import Image
 
 from ocued_kit.arguments import as_path
+from ocued_kit.envs.artwork import Sprite, drawn
+from ocued_kit.envs.contract import Environment
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import BASELINES, Who
 
 STATIC = Path(__file__).with_name("static")
 IMPORT = re.compile(r'^import .* from "\./(.+)";$', re.MULTILINE)
 PARTNERS = ("chef-detour", "chef", "challenge", "human-proxy", *BASELINES)  # In the drop-downs.
+PIXELS = 96  # The side of a sprite.
 YOURS = "your policy"
 # Endings by which people, and the programs that open files for them, know what is inside.
 KNOWN_SUFFIXES = {".csv", ".tsv", ".xlsx", ".txt", ".md", ".json", ".layout", ".py", ".ipynb"}
@@ -95,6 +102,37 @@ class PartnerMenu:
     def shown(self) -> dict[str, Any]:
         """As the page needs it."""
         return {"partner": self.chosen, "partners": list(self.entries)}
+
+
+class Sheet:
+    """Turns scenes into JSON. It numbers the sprites as it meets them, so each is sent once."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self._numbers: dict[Sprite, int] = {}
+
+    def number(self, sprite: Sprite) -> int:
+        """The place of `sprite` in `pictures`."""
+        return self._numbers.setdefault(sprite, len(self._numbers))
+
+    def scene(self, level_or_state: Any) -> dict[str, Any]:
+        """What the page's `Board` draws."""
+        tiles, agents = self._env.scene(level_or_state)
+        return {
+            "tiles": [[self.number(sprite) for sprite in row] for row in tiles],
+            "agents": [[self.number(sprite), row, column] for sprite, row, column in agents],
+        }
+
+    def pictures(self) -> list[str]:
+        """A data URL for each sprite so far."""
+        return [_url(sprite) for sprite in self._numbers]
+
+
+@cache
+def _url(sprite: Sprite) -> str:
+    file = io.BytesIO()
+    drawn(sprite, PIXELS).quantize(255, Image.Quantize.FASTOCTREE).save(file, "PNG")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def save(path: Path, replace: bool, write: Callable[[Path], None]) -> Reply:

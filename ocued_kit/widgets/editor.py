@@ -1,6 +1,7 @@
 """The level editor. The page paints and keeps the undo list; Python reads and judges the draft."""
 
 from collections import ChainMap, Counter
+from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
@@ -9,37 +10,21 @@ import jax
 import numpy as np
 import traitlets
 
-from ocued_kit.envs.level_value import MAX_TEXT
+from ocued_kit.arguments import as_path
+from ocued_kit.envs.contract import ENVIRONMENTS
+from ocued_kit.envs.level_value import MAX_TEXT, find, likely_kind
 from ocued_kit.errors import KitError
+from ocued_kit.evaluation import partners
 from ocued_kit.evaluation.episode import Episode
-from ocued_kit.evaluation.partners import (
-    BASELINES,
-    SELF,
-    Resolved,
-    Who,
-    label,
-    partner_for,
-    player_for,
-    resolve,
-)
+from ocued_kit.evaluation.levels import one_level
+from ocued_kit.evaluation.partners import BASELINES, SELF, Resolved, Who, resolve
 from ocued_kit.evaluation.watching import watch
 from ocued_kit.experiment.folder import Run
 from ocued_kit.models.policy import Policy
 from ocued_kit.storage.files import write_atomically
-from ocued_kit.widgets.base import (
-    PARTNERS,
-    YOURS,
-    Checked,
-    PartnerMenu,
-    Reply,
-    Widget,
-    named_file,
-    save,
-    script,
-)
-from ocued_kit.widgets.drafts import KITCHENS, MAZES, Drafts, kind_of
+from ocued_kit.widgets import base
+from ocued_kit.widgets.base import Checked, Reply, Widget, named_file, save, script
 from ocued_kit.widgets.replay import replay_reply
-from ocued_kit.widgets.sheet import Sheet
 
 EDITS = 5
 OVERTAKEN = "Another level opened while you painted. Undo brings yours back."
@@ -86,29 +71,31 @@ class LevelEditor(Widget):
     def __init__(self, level: Any = None, policy: Who | None = None, partner: Who = SELF) -> None:
         super().__init__()
         who = None if policy is None else resolve(policy, BASELINES, "policy")
-        is_for_mazes = isinstance(who, Policy) and type(who.env) is type(MAZES.env)
-        self._kind = kind_of(level, MAZES if is_for_mazes else KITCHENS)
+        trained_in = who.card.env.name if isinstance(who, Policy) else None
+        self._kind = _kind_of(level, trained_in if trained_in in _kinds() else "kitchen")
+        self._env = ENVIRONMENTS[self._kind]().for_evaluation()
+        self._palette = self._env.palette()
         self._seeds = count()
         self._revision = 0  # How often Python has replaced the drawing.
         self._overtaken: int | None = None  # The revision on which a stroke last came too late.
-        self._menu = PartnerMenu(SELF, *PARTNERS)
+        self._menu = base.PartnerMenu(SELF, *base.PARTNERS)
         self.episode: Episode | None = None
-        self._setup = _setup(self._kind)
-        self.policy, self.partner = policy or self._kind.env.usual_policy, partner
-        self.level = self._kind.example if level is None else level
+        self._setup = self._page_setup()
+        self.policy, self.partner = policy or self._env.usual_policy, partner
+        self.level = self._palette.example if level is None else level
 
     @traitlets.validate("policy")
     def _resolved_policy(self, proposal: Any) -> Resolved | None:
         who = None if proposal.value is None else resolve(proposal.value, BASELINES, "policy")
         if who is not None:
-            player_for(self._kind.env, who)  # Refuses one for another environment.
+            partners.player_for(self._env, who)  # Refuses one for another environment.
         self._show_players(canTry=who is not None, policyName=_name_of(proposal.value))
         return who
 
     @traitlets.validate("partner")
     def _resolved_partner(self, proposal: Any) -> Resolved:
         who = resolve(proposal.value, (SELF, *BASELINES), "partner")
-        partner_for(self._kind.env, who)  # Likewise, and any partner in a maze.
+        partners.partner_for(self._env, who)  # Likewise, and any partner in a maze.
         self._menu.choose(proposal.value)
         self._show_players(**self._menu.shown(), partnerName=_name_of(proposal.value))
         return who
@@ -121,27 +108,28 @@ class LevelEditor(Widget):
     def _open(self, source: Any) -> None:
         """Put another drawing on the page."""
         try:
-            draft = self._kind.open(source)
+            draft = draft_of(source, self._kind)
         except KitError:
-            if (other := kind_of(source, self._kind)) is self._kind:
+            if (other := _kind_of(source, self._kind)) == self._kind:
                 raise
             raise KitError(
-                f"That is a {other.name}, and this editor draws {self._kind.name}s. "
-                f'Open it in a new one: LevelEditor("{other.name}").'
+                f"That is a {other}, and this editor draws {self._kind}s. "
+                f'Open it in a new one: LevelEditor("{other}").'
             ) from None
         self._revision += 1
         self._judge(draft)
 
     def _judge(self, draft: list[str]) -> None:
-        kind, drawing = self._kind, {"draft": draft, "revision": self._revision}
+        drawing, used = {"draft": draft, "revision": self._revision}, set("".join(draft))
+        missing = [t.name for t in self._palette.tools if t.needed and used.isdisjoint(t.letters)]
         try:
-            if missing := kind.missing(draft):
-                raise KitError(f"Still missing: {', '.join(missing)}.")
-            level = kind.level_type.from_text("\n".join(draft))
+            if missing:
+                raise KitError(f"Still missing: {', '.join(missing).lower()}.")
+            level = self._env.read_level("\n".join([*draft, "\n"]))
         except KitError as error:
             self._verdict = drawing | {"state": "unfinished", "text": str(error), "reach": []}
             return
-        solvable, text, reach = kind.judge(level)
+        solvable, text, reach = self._palette.judge(level)
         state = "solvable" if solvable else "unsolvable"
         cells = [np.argwhere(own).tolist() for own in reach]
         self._verdict = drawing | {"state": state, "text": text, "reach": cells}
@@ -154,17 +142,15 @@ class LevelEditor(Widget):
         self._judge(draft)
 
     def _do_start(self, name: str) -> None:
-        generate, sets = self._kind.generators.get(name), self._kind.env.level_sets()
-        self.level = (
-            generate(self._key()) if generate else ChainMap(*map(dict, sets.values()))[name]
-        )
+        generate, sets = self._palette.generators.get(name), self._env.level_sets().values()
+        self.level = generate(self._key()) if generate else ChainMap(*map(dict, sets))[name]
 
     def _do_paste(self, text: str) -> None:
         self._open(f"{text}\n\n")  # A single line would be taken for a name or a file.
 
     def _do_edit(self) -> None:
         # As text, so that the size stays even if the last rows are now all counters.
-        self.level = self._kind.env.mutate(self._key(), self.level, EDITS).to_text()
+        self.level = self._env.mutate(self._key(), self.level, EDITS).to_text()
 
     def _do_load(self, name: str) -> Reply:
         self._open(path := named_file(name))
@@ -185,9 +171,9 @@ class LevelEditor(Widget):
         (self.episode,) = recording.episodes.values()
         walks = [state.position for state in self.episode.states]
         who = self._players["policyName"]
-        if self._kind.env.agents > 1:
+        if self._env.agents > 1:
             who += f" beside {'itself' if self.partner == SELF else self._players['partnerName']}"
-        text = f"{who} {self._kind.outcome(self.episode.rewards)}"
+        text = f"{who} {self._palette.outcome(self.episode.rewards)}"
         trails = [_trail(walk) for walk in np.reshape(walks, (len(walks), -1, 2)).swapaxes(0, 1)]
         self._trial = {"draft": self._verdict["draft"], "text": text, "trails": trails}
 
@@ -199,31 +185,55 @@ class LevelEditor(Widget):
     def _key(self) -> jax.Array:
         return jax.random.key(next(self._seeds))
 
+    def _page_setup(self) -> dict[str, Any]:
+        sheet, palette = base.Sheet(self._env), self._palette
+        tools = [t._replace(sprites=[*map(sheet.number, t.sprites)]) for t in palette.tools]
+        sets = {name: list(levels) for name, levels in [*self._env.level_sets().items()][::-1]}
+        return {
+            "kind": type(self._env).__name__,
+            "otherKind": next(kind for kind in _kinds() if kind != self._kind),
+            "palette": [tool._asdict() for tool in tools],
+            "unusedWall": sheet.number(palette.unused_wall),
+            "pictures": sheet.pictures(),
+            "starts": {"new": list(palette.generators), **sets},
+            "maxSide": palette.max_side,
+            "maxText": MAX_TEXT,
+        }
+
 
 def _name_of(given: Who | None) -> str:
     """What the page calls a player. A `Policy` has no name of its own."""
     if isinstance(given, Run):
         return f"the {given.config.curriculum} run"
-    return label(given) if isinstance(given, str | Path) or callable(given) else YOURS
+    return partners.label(given) if isinstance(given, str | Path) or callable(given) else base.YOURS
 
 
-def _setup(kind: Drafts) -> dict[str, Any]:
-    sheet = Sheet(kind.env)
-    palette = [
-        tool._asdict() | {"sprites": [sheet.number(sprite) for sprite in tool.sprites]}
-        for tool in kind.palette
-    ]
-    sets = {name: list(levels) for name, levels in reversed(dict(kind.env.level_sets()).items())}
-    return {
-        "kind": type(kind.env).__name__,
-        "otherKind": (MAZES if kind is KITCHENS else KITCHENS).name,
-        "palette": palette,
-        "unusedWall": sheet.number(kind.unused_wall),
-        "pictures": sheet.pictures(),
-        "starts": {"new": list(kind.generators), **sets},
-        "maxSide": kind.max_side,
-        "maxText": MAX_TEXT,
-    }
+def _kinds() -> list[str]:
+    """The names of the environments that have a palette of their own."""
+    return [name for name in ENVIRONMENTS if "palette" in vars(ENVIRONMENTS[name])]
+
+
+def draft_of(source: Any, kind: str) -> list[str]:
+    """The rows of a level, name, file or text. A file or a text is taken as it was drawn."""
+    env = ENVIRONMENTS[kind]()
+    if isinstance(source, str | Path):
+        with suppress(OSError):  # A name that is too long for a file is refused below.
+            if "\n" in str(source) or as_path("level", source).is_file():
+                return find(source, [], env.palette().draft)
+    if isinstance(source, str) and source.lower() == kind:
+        return draft_of(env.palette().example, kind)
+    return env.palette().draft(one_level(env, source))
+
+
+def _kind_of(source: Any, otherwise: str) -> str:
+    """The kind of level that `source` opens as or, if its text has a mistake, looks like."""
+    for kind in dict.fromkeys([otherwise, *_kinds()]):
+        with suppress(KitError):
+            draft_of(source, kind)
+            return kind
+    with suppress(KitError):
+        return find(source, [], lambda text: likely_kind(text, otherwise))
+    return otherwise
 
 
 def _trail(walk: np.ndarray) -> list[list[int]]:

@@ -10,9 +10,8 @@ import traitlets
 from ocued_kit.experiment.folder import Run, load_run
 from ocued_kit.experiment.grouping import RunOrFolder
 from ocued_kit.experiment.level_log import caption, snapshots_by_round
-from ocued_kit.widgets.base import Reply, Widget, script
+from ocued_kit.widgets.base import Reply, Sheet, Widget, script
 from ocued_kit.widgets.editor import LevelEditor
-from ocued_kit.widgets.sheet import Sheet
 
 SUMMARY = {
     "train_return": "return {:.3g}",

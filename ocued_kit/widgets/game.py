@@ -56,9 +56,5 @@ class LiveGame:
     def _played(self, actions: list[int], caller: Caller | None) -> tuple[ArenaState, Any, Array]:
         own = np.array([actions[seat] for seat in self._arena.seats], np.int32)
         arena = self._arena.after_asking(caller, self._state)
-        return _step(arena, self.seed, len(self.actions), self._state, own)
-
-
-@jax.jit
-def _step(arena: Arena, seed: Any, time: int, state: ArenaState, actions: Any) -> Any:
-    return arena.step(jax.random.fold_in(jax.random.key(seed), time), state, actions)
+        key = jax.random.fold_in(jax.random.key(self.seed), len(self.actions))
+        return arena.step(key, self._state, own)

@@ -6,19 +6,17 @@ from typing import Any
 import traitlets
 
 from ocued_kit.arguments import whole
-from ocued_kit.envs import kitchen
-from ocued_kit.envs.kitchen import drawing, sprites
-from ocued_kit.envs.kitchen.looks import LOOKS
+from ocued_kit.envs.contract import ENVIRONMENTS
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import PERSON, Episode
 from ocued_kit.evaluation.levels import named_levels
 from ocued_kit.evaluation.partners import BASELINES, Who, player_for, resolve
 from ocued_kit.models.policy import Policy
+from ocued_kit.widgets import base
 from ocued_kit.widgets.base import (
-    PARTNERS,
     Checked,
-    PartnerMenu,
     Reply,
+    Sheet,
     Widget,
     named_file,
     save,
@@ -26,9 +24,8 @@ from ocued_kit.widgets.base import (
 )
 from ocued_kit.widgets.game import LiveGame
 from ocued_kit.widgets.replay import replay_reply
-from ocued_kit.widgets.sheet import Sheet
 
-KITCHEN = kitchen.Kitchen()
+ENV: Any = ENVIRONMENTS["kitchen"]()
 
 
 class Play(Widget):
@@ -57,15 +54,15 @@ class Play(Widget):
     def __init__(
         self,
         level: Any = "cramped_room",
-        partner: Who = KITCHEN.usual_policy,
+        partner: Who = ENV.usual_policy,
         seat: int = 0,
         real_time: bool = True,
     ) -> None:
         super().__init__()
         self._sheet = whole_sheet()
         self._pictures = self._sheet.pictures()
-        self._menu = PartnerMenu(*PARTNERS, PERSON)
-        self._kitchens: dict[str, kitchen.Level] = {}  # The page can choose only among these.
+        self._menu = base.PartnerMenu(*base.PARTNERS, PERSON)
+        self._kitchens: dict[str, Any] = {}  # The page can choose only among these.
         self._seeds = count()
         self._played: LiveGame | None = None
         self.real_time, self.level, self.partner, self.seat = real_time, level, partner, seat
@@ -89,7 +86,7 @@ class Play(Widget):
         name, value = proposal.trait.name, proposal.value
         kitchens = self._kitchens
         if name == "level":
-            given = named_levels(KITCHEN, value)
+            given = named_levels(ENV, value)
             value = next(iter(given.values()))
             if len(given) > 1 or value not in kitchens.values():
                 kitchens = given
@@ -100,12 +97,10 @@ class Play(Widget):
         self._kitchens = kitchens
         return value
 
-    def _start(
-        self, kitchens: dict[str, Any], level: kitchen.Level, partner: Who, seat: int
-    ) -> None:
+    def _start(self, kitchens: dict[str, Any], level: Any, partner: Who, seat: int) -> None:
         who = resolve(partner, (*BASELINES, PERSON), "partner")
         if isinstance(who, Policy):
-            player_for(KITCHEN, who)  # Refuses one for another environment.
+            player_for(ENV, who)  # Refuses one for another environment.
         self._game = LiveGame(level, who, seat, next(self._seeds))
         self._menu.choose(partner)
         name = next(name for name, listed in kitchens.items() if listed == level)
@@ -156,11 +151,7 @@ def frame_of(game: LiveGame, sheet: Sheet) -> dict[str, Any]:
 
 def whole_sheet() -> Sheet:
     """Every sprite that a game can need, so that none is sent while it is played."""
-    sheet = Sheet(KITCHEN)
-    for sprite in (*drawing.FLOORS, drawing.WALL):
+    sheet = Sheet(ENV)
+    for sprite in ENV.palette().in_play:
         sheet.number(sprite)
-    for look in LOOKS[1:]:  # The first is the floor.
-        furniture = (sprites.furniture, look.cell, look.item, look.onions, look.timer)
-        chef = (sprites.chef, look.chef, look.facing, look.item)
-        sheet.number(furniture if look.chef is None else chef)
     return sheet

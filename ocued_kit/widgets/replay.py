@@ -21,9 +21,8 @@ from ocued_kit.evaluation.watching import Recording
 from ocued_kit.learning.rollout import Seat, look
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.policy import Policy
-from ocued_kit.widgets.base import Reply, Widget, script
+from ocued_kit.widgets.base import Reply, Sheet, Widget, script
 from ocued_kit.widgets.panels import Panel, panels
-from ocued_kit.widgets.sheet import Sheet
 
 
 class Replay(Widget):
@@ -81,8 +80,8 @@ def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
         return {"title": f"{title}: a policy on a wrapped view", "taken": taken}
     # Every episode is padded to one length, so that this compiles once.
     states = stack(episode.states + episode.states[-1:] * (episode.env.time_limit + 1 - steps))
-    minds = jax.device_get(_minds(who.player, states, seat, actions))
-    chances, values, seen = jax.tree.map(lambda x: x[:steps], minds)
+    outputs = jax.device_get(_outputs(who.player, states, seat, actions))
+    chances, values, seen = jax.tree.map(lambda x: x[:steps], outputs)
     return {
         "title": f"{title}: a policy on the {who.card.view} view",
         "taken": taken,
@@ -93,18 +92,14 @@ def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
 
 
 @partial(jax.jit, static_argnames="actions")
-def _minds(player: NetworkPlayer, states: Any, seat: Array, actions: int) -> Any:
+def _outputs(player: NetworkPlayer, states: Any, seat: Array, actions: int) -> Any:
     """[time, ...]: the chance of each of the environment's actions, the value, and the view."""
     view, chair = player.view, Seat(player, jnp.full((1, 1), seat), learns=True)
     context = jax.vmap(view.prepare)(take(states.level, slice(1)))
     first = jnp.arange(len(states.time)) == 0
-    observations = jax.vmap(lambda now, first: look(chair, context, take(now, None), first[None]))(
-        states, first
-    )
+    observations = jax.vmap(partial(look, chair, context))(*take((states, first), np.s_[:, None]))
     _, log_probs, values = player.unroll(player.blank_memory((1, 1)), observations)
-    log_probs, values, seen = jax.tree.map(
-        lambda x: x[:, 0, 0], (log_probs, values, observations.own)
-    )
+    log_probs, values, seen = take((log_probs, values, observations.own), np.s_[:, 0, 0])
 
     translate = jax.vmap(jax.vmap(view.to_env_action, (None, None, 0)), (0, None, None))
     meant = jnp.minimum(translate(states, seat, jnp.arange(log_probs.shape[-1])), actions - 1)

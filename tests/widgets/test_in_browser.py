@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ocued_kit.envs import kitchen
 from ocued_kit.widgets.base import script
-from ocued_kit.widgets.drafts import KITCHENS
+from ocued_kit.widgets.editor import draft_of
 
 expect.set_options(timeout=1000 * PATIENCE)
 ROOM = ["WWPWWW", "O1...X", "W...2W", "WWBWWW"]
@@ -196,10 +196,10 @@ def test_no_resize_joins_or_splits_rooms_in_silence(lab):
     def rooms(draft):
         return ndimage.label(np.isin([list(row) for row in draft], list(".12")))[1]
 
-    drafts = [KITCHENS.open(name) for name in kitchen.Kitchen().level_sets()["test"]]
+    drafts = [draft_of(name, "kitchen") for name in kitchen.Kitchen().level_sets()["test"]]
     sizes = [(rows, columns) for rows in range(3, 11) for columns in range(3, 11)]
     cases = [(draft, *size) for draft in drafts for size in sizes]
-    palette = [tool._replace(sprites=[])._asdict() for tool in KITCHENS.palette]
+    palette = [tool._replace(sprites=[])._asdict() for tool in kitchen.Kitchen().palette().tools]
     results = lab.page.evaluate(
         """async ([source, palette, cases]) => {
             const blob = new Blob([source], { type: "text/javascript" });
@@ -241,7 +241,7 @@ def test_the_notebook_keeps_its_shortcuts_and_a_new_editor_offers_the_drawing_ba
     for _ in range(12):  # More levels are opened than the browser keeps.
         click(widget, "Open")
     lab.python("setattr(editor, 'level', 'coord_ring') or globals().update(first=editor)")
-    opened = KITCHENS.open("coord_ring")
+    opened = draft_of("coord_ring", "kitchen")
     until(lambda: drawing(widget) == opened)
     type_keys(lab, "^", "Shift+Enter")
     until(lambda: lab.python("old") != old)
@@ -454,8 +454,8 @@ def test_a_replay_is_scrubbed_with_no_call_to_the_kernel(lab):
         "seen = ok.watch('chef', ['coord_ring', room]); replay = Replay(seen); replay"
     )
     earned = lab.python("int(seen.episodes['coord_ring'].rewards[:250].sum())")
-    mind = "replay._data['episodes'][0]['seats'][1]"
-    value, use = lab.python(f"{mind}['values'][250], {mind}['chances'][250][5]")
+    seat = "replay._data['episodes'][0]['seats'][1]"
+    value, use = lab.python(f"{seat}['values'][250], {seat}['chances'][250][5]")
     lab.page.evaluate("""() => {
         window.sent = 0;
         const { kernel } = window.jupyterapp.shell.currentWidget.sessionContext.session;
@@ -467,7 +467,7 @@ def test_a_replay_is_scrubbed_with_no_call_to_the_kernel(lab):
     type_keys(lab, ">")
     click(widget, "Step forward")
     expect(widget).to_contain_text(f"step 250 of 400, return {earned}")
-    chef = widget.locator(".ok-mind").nth(1)
+    chef = widget.locator(".ok-player").nth(1)
     numbers = chef.locator(".ok-number").all_inner_texts()
     assert float(numbers[5].rstrip("%")) == pytest.approx(100 * use, abs=0.51)
     assert float(numbers[6].split()[1]) == pytest.approx(value, abs=0.0051)

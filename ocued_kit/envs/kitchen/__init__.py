@@ -1,22 +1,16 @@
 """Two-player Overcooked, with the rules of the Overcooked Generalisation Challenge."""
 
-from typing import Any
-
-from ocued_kit.envs.kitchen import (
-    analysis,
-    generators,
-    random_start,  # noqa: F401  (It registers its wrapper.)
-)
+from ocued_kit.envs.kitchen import analysis, generators
 from ocued_kit.envs.kitchen.analysis import Facts
 from ocued_kit.envs.kitchen.codes import DOWN, INTERACT, LEFT, RIGHT, STAY, UP
-from ocued_kit.envs.kitchen.detour_view import DetourView
+from ocued_kit.envs.kitchen.drawing import draw
 from ocued_kit.envs.kitchen.environment import Kitchen
 from ocued_kit.envs.kitchen.generators import empty_room, random_level, random_rooms
 from ocued_kit.envs.kitchen.grid_view import GridView
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.kitchen.local_view import LocalView
 from ocued_kit.envs.kitchen.named import load_level, test_levels, validation_levels
-from ocued_kit.envs.kitchen.route_view import RouteView
+from ocued_kit.envs.kitchen.route_view import DetourView, RouteView
 from ocued_kit.envs.kitchen.rules import State
 from ocued_kit.envs.kitchen.team_view import TeamView
 from ocued_kit.envs.level_value import by_name
@@ -50,11 +44,3 @@ __all__ = [
     "test_levels",
     "validation_levels",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "draw":  # Loaded on first use, so that training needs no image library.
-        from ocued_kit.envs.kitchen.drawing import draw
-
-        return draw
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

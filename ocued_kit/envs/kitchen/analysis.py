@@ -5,15 +5,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from ocued_kit.envs.kitchen.codes import (
-    COUNTER,
-    FLOOR,
-    HATCH,
-    ONION_PILE,
-    PLATE_PILE,
-    POT,
-    STATIONS,
-)
+from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, POT, STATIONS
 from ocued_kit.envs.kitchen.generators import inside
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.paths import FAR, beside, distances, flood, mark, neighbours
@@ -105,7 +97,7 @@ def _path_length(level: Level, facts: Facts) -> Array:
     """Cells that an onion and a plate travel to the best pot, and its soup to a hatch."""
     floor = facts.reach.any(0)
     bridges = beside(facts.reach).all(0) & (level.cells == COUNTER) & facts.needs_handoff
-    stations = level.cells == jnp.array([ONION_PILE, PLATE_PILE, HATCH])[:, None, None]
+    stations = jnp.stack([level.cells == kind for kind in STATIONS if kind != POT])
     steps = distances(beside(stations) & floor, floor | bridges)
     to_pots = neighbours(jnp.where(floor, steps, FAR), FAR).min(0).sum(0)
     return jnp.where(level.cells == POT, to_pots, FAR).min()

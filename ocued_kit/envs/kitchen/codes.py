@@ -1,4 +1,4 @@
-"""The small integers that a kitchen is made of."""
+"""The small integers that a kitchen is made of, and their letters."""
 
 import numpy as np
 
@@ -18,3 +18,8 @@ COOKING_TIME = 20
 SOUP_REWARD = 20.0
 
 MAX_SIDE = 32
+
+
+# Level text. Each letter's place is its cell's code.
+OGC = " WOBPX"
+OVERCOOKED_AI = " XODPS"

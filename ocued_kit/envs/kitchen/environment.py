@@ -3,26 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
+from pydantic import Field
 
 from ocued_kit.arguments import make_whole
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome, Player, Size
-from ocued_kit.envs.kitchen import analysis, generators, named, rules
-from ocued_kit.envs.kitchen.codes import HATCH, ONION, PLATE, POT, SOUP_REWARD, STAY
-from ocued_kit.envs.kitchen.designer import KitchenDesigner
-from ocued_kit.envs.kitchen.generators import GENERATORS, check_size
+from ocued_kit.envs.kitchen import analysis, codes, drawing, generators, named, rules
+from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, HATCH, ONION, PLATE, POT, SOUP
+from ocued_kit.envs.kitchen.generators import GENERATORS, KitchenDesigner, check_size
 from ocued_kit.envs.kitchen.grid_view import GridView
 from ocued_kit.envs.kitchen.level import Level, standard_size
 from ocued_kit.envs.kitchen.rules import State
 from ocued_kit.envs.kitchen.scripted import ScriptedChef
-from ocued_kit.envs.kitchen.seen import spoils_the_test
-from ocued_kit.errors import unknown
+from ocued_kit.envs.wrappers import WRAPPERS, EnvWrapper, Wrapped
+from ocued_kit.errors import KitError, unknown
 
 
 @ENVIRONMENTS.register("kitchen")
@@ -36,13 +35,17 @@ class Kitchen(Environment):
 
     agents = 2
     actions = 6
-    stay_action = STAY
-    solved_above = SOUP_REWARD
+    stay_action = codes.STAY
+    solved_above = codes.SOUP_REWARD
     level_settings = ("generator", "height", "width")
     usual_view = "grid"
     usual_policy = "chef-detour"  # `chef` earns more beside `held-out`, but it stalls more often.
     action_names = ("up", "down", "right", "left", "stay", "interact")
     agent_name = "Chef"
+
+    read_level = staticmethod(named.load_level)
+    is_test_level = staticmethod(named.spoils_the_test)
+    scene = staticmethod(drawing.scene)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,10 +65,8 @@ class Kitchen(Environment):
         actions = jnp.asarray(actions, jnp.int32)
         state, effect = rules.interact(rules.move(state, actions), actions)
         state = rules.cook(state, effect.lights)
-        done = state.steps_left <= 0
-        return state, Outcome(
-            effect.reward.sum(dtype=float), effect.shaped.astype(float), done, done
-        )
+        done, reward = state.steps_left <= 0, effect.reward.sum(dtype=float)
+        return state, Outcome(reward, effect.shaped.astype(float), done, done)
 
     @partial(jax.jit, static_argnums=0)
     def observe(self, state: State) -> Array:
@@ -106,14 +107,8 @@ class Kitchen(Environment):
     def suites(self) -> Mapping[str, Callable[[], Mapping[str, Level]]]:
         return named.SUITES
 
-    def read_level(self, source: str | Path) -> Level:
-        return named.load_level(source)
-
     def write_level(self, level: Level | str) -> str:
         return named.load_level(level).to_text()
-
-    def is_test_level(self, level: Level | str) -> bool:
-        return spoils_the_test(named.load_level(level))
 
     def generated_size(self) -> Size:
         return self.height, self.width
@@ -127,15 +122,11 @@ class Kitchen(Environment):
     def scripted(self) -> Player:
         return ScriptedChef()
 
-    def scene(self, level_or_state: Any) -> Any:
-        from ocued_kit.envs.kitchen.drawing import scene
-
-        return scene(level_or_state)
+    def palette(self) -> Any:
+        return drawing.PALETTE
 
     def draw(self, states: Any, captions: Sequence[str] | None, tile: int) -> Any:
-        from ocued_kit.envs.kitchen.drawing import draw
-
-        return draw(states, captions, tile=tile)
+        return drawing.draw(states, captions, tile=tile)
 
     def _drawn(self, generator: Any, key: Array) -> Level:
         """A level from `generator`, drawn again in the rare case that it is a test kitchen."""
@@ -147,3 +138,30 @@ class Kitchen(Environment):
 
         blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(generate, key))
         return jax.lax.while_loop(lambda carry: carry[2], draw, (0, blank, True))[1]
+
+
+@WRAPPERS.register("random_start")
+class RandomStart(EnvWrapper):
+    """OGC's `random_reset`: this share of episodes start with anything in each hand and pot."""
+
+    allowed = Annotated[float, Field(ge=0, le=1)]
+    rank = 0  # It changes the kitchen's own state, so it lies inside all others.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.inner, Kitchen | None):
+            raise KitError("wrappers.random_start is for the kitchen.")
+
+    def reset(self, key: Array, level: Level) -> Wrapped:
+        state = self.inner.reset(key, level)
+        coin_key, hand_key, pot_key = jax.random.split(self.own_key(key), 3)
+        is_random = jax.random.bernoulli(coin_key, self.amount)
+        holding = is_random * jax.random.randint(hand_key, (2,), 0, SOUP + 1)
+        # A stage counts the onions put in, and then the steps cooked.
+        stage = jax.random.randint(pot_key, level.size, 0, FULL + COOKING_TIME + 1)
+        stage *= is_random & (level.cells == POT)
+        # Here a pot cooks in the very step that fills it, so no timer shows the whole time.
+        timers = (stage >= FULL) * jnp.minimum(FULL + COOKING_TIME - stage, COOKING_TIME - 1)
+        onions = jnp.minimum(stage, FULL)
+        pots = {"onions": onions.astype(jnp.int8), "timers": timers.astype(jnp.int8)}
+        return Wrapped(state.replace(holding=holding, **pots), self.blank_memory())

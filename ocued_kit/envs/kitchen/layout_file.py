@@ -1,13 +1,13 @@
-"""Layouts saved as a Python dict or as JSON. They are read as a literal and never run."""
+"""Overcooked-AI's and JaxMARL's layout dicts. They are read as a literal and never run."""
 
 import ast
 import re
 from contextlib import suppress
 from typing import Any
 
-from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, SOUP_REWARD
-from ocued_kit.envs.kitchen.rows import lacking_features
-from ocued_kit.envs.level_value import is_index_layout
+from ocued_kit.arguments import listed, whole
+from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, MAX_SIDE, SOUP_REWARD
+from ocued_kit.envs.level_value import is_index_layout, mistake
 from ocued_kit.errors import KitError
 
 BRACE = r"^[ \t]*\{"
@@ -39,15 +39,15 @@ RULE_KEYS: dict[str, tuple[str, Any]] = {
 ORDER_KEYS = ("start_all_orders", "start_order_list")
 # Shaping is a setting of training here, and a bonus means nothing without bonus orders.
 IGNORED_KEYS = ("grid", "layout_name", "rew_shaping_params", "order_bonus")
+# JaxMARL lists the cells of each kind by their number in reading order.
+STATIONS = {"onion_pile_idx": "O", "plate_pile_idx": "B", "pot_idx": "P", "goal_idx": "X"}
+INDEX_KEYS = ("height", "width", "wall_idx", "agent_idx", *STATIONS)
 
 
 def is_layout(source: str) -> bool:
     """Whether `source` is a layout file or a piece of one, and not a bare grid."""
     key = KEY % "|".join(["grid", *RULE_KEYS])
-    return (
-        re.search(rf"{BRACE}|{key}|(wall|agent)_idx[\"']?:", source, re.MULTILINE | re.IGNORECASE)
-        is not None
-    )
+    return bool(re.search(rf"{BRACE}|{key}|(wall|agent)_idx[\"']?:", source, re.M | re.I))
 
 
 def read(source: str) -> dict[str, Any]:
@@ -68,6 +68,39 @@ def grid_of(layout: dict[str, Any]) -> str:
     if lacking:
         raise lacking_features("This layout", lacking)
     return layout["grid"]
+
+
+def rows_of(layout: dict[str, Any]) -> list[str]:
+    """The rows of JaxMARL's layout, in OGC's letters. The chefs sit in the order of its list."""
+    if missing := [key for key in INDEX_KEYS if key not in layout]:
+        raise KitError(f"This JaxMARL layout has no {' and no '.join(missing)}.")
+    if others := [key for key in layout if key not in INDEX_KEYS]:
+        raise lacking_features("This JaxMARL layout", dict.fromkeys(others, "unknown keys"))
+    height, width = (whole(key, layout[key], 3, MAX_SIDE) for key in INDEX_KEYS[:2])
+
+    def cells(key: str) -> list[int]:
+        return [whole(f"A cell of {key}", x, 0, height * width - 1) for x in listed(layout[key])]
+
+    chefs = cells("agent_idx")
+    if len(chefs) != 2:
+        raise KitError(f"agent_idx must list two chefs, and it lists {len(chefs)}.")
+    letters = dict.fromkeys(cells("wall_idx"), "W")
+    placed = [(cell, letter) for key, letter in STATIONS.items() for cell in cells(key)]
+    for cell, letter in [*placed, *zip(chefs, "12", strict=True)]:
+        # JaxMARL lists the stations among the walls too.
+        if letters.get(cell) not in (None, letter, None if letter in "12" else "W"):
+            raise mistake(*divmod(cell, width), f"two things are put on cell {cell}.")
+        letters[cell] = letter
+    return ["".join(letters.get(r * width + c, " ") for c in range(width)) for r in range(height)]
+
+
+def lacking_features(subject: str, features: dict[str, str]) -> KitError:
+    """The error for a layout whose keys or letters each ask for a feature that we lack."""
+    named = "; ".join(
+        f"{feature} ({', '.join(mark for mark in features if features[mark] == feature)})"
+        for feature in dict.fromkeys(features.values())
+    )
+    return KitError(f"{subject} needs what the kitchen does not support: {named}.")
 
 
 def _as_layout(above: int, literal: str) -> dict[str, Any]:

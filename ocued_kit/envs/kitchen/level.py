@@ -7,8 +7,8 @@ import numpy as np
 from jax import Array
 
 from ocued_kit.envs.contract import Size, as_png
-from ocued_kit.envs.kitchen import text
-from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE
+from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE, OGC, STATIONS
+from ocued_kit.envs.kitchen.text import sketch
 from ocued_kit.envs.level_value import LevelValue
 from ocued_kit.errors import KitError
 
@@ -27,11 +27,22 @@ class Level(LevelValue):
 
     @classmethod
     def from_text(cls, source: str) -> "Level":
-        """Read either alphabet, or the text of an Overcooked-AI `.layout` file."""
-        return cls(*jax.device_put(text.parse(source)))
+        """Read a level in any known alphabet, or the text of a `.layout` file."""
+        cells, chefs, letters = sketch(source)
+        if len(chefs) < 2:
+            raise KitError(
+                f"The level has {'one chef' if chefs else 'no chef'}, which is not supported. "
+                "Mark two chefs, with A and A, with 1 and 2, or in CoGrid's letters with + and +."
+            )
+        if missing := [f"{STATIONS[n]} ({letters[n]})" for n in STATIONS if n not in cells]:
+            raise KitError(f"The level has no {' and no '.join(missing)}.")
+        return cls(*jax.device_put((cells, np.array([chefs[0], chefs[1]], np.int32))))
 
     def _text(self) -> str:
-        return text.write(np.asarray(self.cells), np.asarray(self.chefs))
+        """OGC text. Chefs are numbered only where `A` would put them in the wrong seats."""
+        letters, chefs = np.array(list(OGC))[np.asarray(self.cells)], np.asarray(self.chefs)
+        letters[*chefs.T] = list("AA" if tuple(chefs[0]) < tuple(chefs[1]) else "12")
+        return "\n".join("".join(row) for row in letters)
 
     @property
     def size(self) -> Size:

@@ -1,17 +1,17 @@
 """The local view: a window that turns with the chef. The network must find its own way."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ocued_kit.envs.contract import VIEWS
-from ocued_kit.envs.kitchen import codes
+from ocued_kit.envs.kitchen import codes, own_frame
 from ocued_kit.envs.kitchen.looks import LOOKS, Look, look_numbers
 from ocued_kit.envs.kitchen.own_frame import TO_KITCHEN, OwnFrameView, hands_and_partner_facing
 from ocued_kit.envs.kitchen.rules import State, flat_index
-from ocued_kit.envs.tables import look_up
+from ocued_kit.envs.stacks import look_up
 
 RADIUS = 4
 SIDE = 2 * RADIUS + 1
@@ -29,6 +29,7 @@ PLANES = (
     "2-3 onions",
     "partner",
 )
+CLOSE = (*own_frame.HANDS, ("the cell ahead", ("",), PLANES))
 
 
 def _offsets() -> np.ndarray:
@@ -61,6 +62,9 @@ TABLE = np.array([planes(look, seat) for seat in (0, 1) for look in LOOKS], np.u
 @VIEWS.register("local")
 class LocalView(OwnFrameView):
     """The `window`, and under `close` both hands, the partner's facing and the cell faced."""
+
+    highest = EMPHASIS
+    labels: ClassVar = {"window": dict(enumerate(PLANES)), "close": CLOSE}
 
     def window(self, state: State, seat: Array | int) -> Array:
         """uint8[SIDE, SIDE, plane], with the chef in the middle, facing up. See PLANES."""

@@ -1,5 +1,6 @@
-"""Levels known by name: the five test kitchens, their turns, the suite and the validation set."""
+"""Kitchens known by name, and recognising one that is kept for testing, however it is disguised."""
 
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -8,20 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ocued_kit.envs.kitchen.codes import COUNTER
+from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR
 from ocued_kit.envs.kitchen.level import Level, needed_size
 from ocued_kit.envs.level_value import find, stored
 from ocued_kit.envs.stacks import where
 
-# What OGC calls each test kitchen, between "Overcooked-" and the size.
-OGC_NAMES = {
-    "CrampedRoom": "cramped_room",
-    "AsymmAdvantages": "asymm_advantages",
-    "CoordRing": "coord_ring",
-    "ForcedCoord": "forced_coord",
-    "CounterCircuit": "counter_circuit",
-}
-CROPPED = ("CrampedRoom", "CoordRing", "ForcedCoord")
+CROPPED = ("cramped_room", "coord_ring", "forced_coord")
 _stored = cache(partial(stored, __package__, from_text=Level.from_text))
 
 
@@ -32,7 +25,7 @@ def test_levels() -> dict[str, Level]:
 
 def test_crops() -> dict[str, Level]:
     """The three test kitchens that fit 5 by 5, at that size."""
-    return {OGC_NAMES[name]: test_levels()[OGC_NAMES[name]].padded(5, 5) for name in CROPPED}
+    return {name: test_levels()[name].padded(5, 5) for name in CROPPED}
 
 
 def validation_levels() -> dict[str, Level]:
@@ -61,9 +54,8 @@ def _turned(level: Level, quarters: int, mirrored: bool) -> Level:
 
 def suite_levels(group: str = "") -> dict[str, Level]:
     """300 fixed, generated kitchens to test on, or the 100 `solo`, `narrow` or `handoff` ones."""
-    return {
-        name: level for name, level in _stored("suite_levels").items() if name.startswith(group)
-    }
+    suite = _stored("suite_levels")
+    return {name: level for name, level in suite.items() if name.startswith(group)}
 
 
 SUITES = {"test_turned": turned_test_levels, "suite": suite_levels} | {
@@ -73,20 +65,20 @@ SUITES = {"test_turned": turned_test_levels, "suite": suite_levels} | {
 
 def load_level(source: str | Path | Level) -> Level:
     """The level with this name, in this file (level text or `.layout`), or in this text."""
-    if isinstance(source, Level):
-        return source
-    named = test_levels()
-    for theirs, ours in OGC_NAMES.items():
-        named[f"Overcooked-{theirs}6_9"] = named[ours]
-        if theirs in CROPPED:
-            named[f"Overcooked-{theirs}5_5"] = named[ours].padded(5, 5)
-    return find(
-        source, named | validation_levels() | suite_levels() | turned_test_levels(), Level.from_text
-    )
+    return source if isinstance(source, Level) else find(source, _named(), Level.from_text)
+
+
+def _named() -> Iterator[tuple[str, Level]]:
+    yield from test_levels().items()
+    for size, levels in (("6_9", test_levels()), ("5_5", test_crops())):
+        for name, level in levels.items():  # OGC's names are like Overcooked-CoordRing6_9.
+            yield f"Overcooked-{name.title().replace('_', '')}{size}", level
+    for group in (validation_levels, suite_levels, turned_test_levels):
+        yield from group().items()
 
 
 def is_test_kitchen(level: Level) -> Array:
-    """Whether `level` is a test kitchen, however shifted, turned or mirrored, and chefs aside."""
+    """Whether the cells are a test kitchen's, however shifted or turned. It works under `jit`."""
     signatures = [_signature(np.asarray(known.cells)) for known in test_levels().values()]
     return jnp.any(_signature(level.cells) == np.array(signatures))
 
@@ -104,3 +96,45 @@ def _signature(cells: Any) -> Any:
     pair = (apart * 64 + kind[:, None] * 8 + kind + 1) * np.uint32(0x9E3779B1)
     pair = (pair ^ (pair >> 15)) * np.uint32(0x85EBCA6B)
     return (pair * ((kind[:, None] != COUNTER) & (kind != COUNTER))).sum(dtype=np.uint32)
+
+
+def spoils_the_test(level: Level | str) -> bool:
+    """Whether a chef of `level` cooks in a test kitchen, or in one of the suite.
+
+    It may be shifted, turned or mirrored, and the chefs may start anywhere. Other rooms change
+    nothing, such as a cell in which the partner is sealed away.
+    """
+    level = load_level(level)
+    cells, rooms = np.asarray(level.cells), _rooms(level)
+    own = rooms[*np.asarray(level.chefs).T]
+    # A test kitchen has one room or two, and the second may have lost its chef.
+    choices = {frozenset([room, other]) for room in own for other in range(1, rooms.max() + 1)}
+    return any(_outline(cells, np.isin(rooms, list(each))) in _test_outlines() for each in choices)
+
+
+def _rooms(level: Level) -> np.ndarray:
+    """int[height, width]: the number of each cell's room, from 1, and 0 where there is no floor."""
+    from scipy import ndimage  # It is slow to import.
+
+    return ndimage.label(np.asarray(level.cells) == FLOOR)[0]
+
+
+def _outline(cells: np.ndarray, floor: np.ndarray) -> tuple[Any, bytes]:
+    """`floor` and the stations beside it, cropped, and the same for each turn and mirror image."""
+    from scipy import ndimage
+
+    used = ndimage.binary_dilation(floor)
+    (box,) = ndimage.find_objects(used.astype(int))
+    kept = np.where(used, cells, COUNTER).astype(np.int8)[box]
+    turns = [np.rot90(side, quarters) for side in (kept, kept.T) for quarters in range(4)]
+    return min((turn.shape, turn.tobytes()) for turn in turns)
+
+
+@cache
+def _test_outlines() -> set[tuple[Any, bytes]]:
+    outlines = set()
+    for level in (test_levels() | suite_levels()).values():
+        rooms = _rooms(level)
+        floor = np.isin(rooms, rooms[*np.asarray(level.chefs).T])
+        outlines.add(_outline(np.asarray(level.cells), floor))
+    return outlines

@@ -17,6 +17,11 @@ TO_KITCHEN = np.array(
         [LEFT, RIGHT, UP, DOWN, STAY, INTERACT],
     ]
 )
+# Labels. A table has a title, and names for its rows and its columns.
+WAYS = ("ahead", "back", "right", "left")
+ITEMS = ("nothing", "onion", "plate", "soup")
+CELLS = ("floor", "counter", "onion pile", "plate pile", "pot", "hatch")
+HANDS = [("holding", ("me", "partner"), ITEMS), ("partner faces", ("",), WAYS)]
 
 
 class OwnFrameView(View):

@@ -1,18 +1,20 @@
-"""The route view: how far each kind of target is, and which way. Path-finding comes for free."""
+"""The route and detour views: how far each kind of target is, and which way it lies."""
 
 from functools import partial, reduce
 from operator import or_
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ocued_kit.envs.contract import VIEWS
-from ocued_kit.envs.kitchen import codes
+from ocued_kit.envs.kitchen import codes, own_frame
 from ocued_kit.envs.kitchen.level import Level
 from ocued_kit.envs.kitchen.own_frame import OwnFrameView, hands_and_partner_facing, own_directions
-from ocued_kit.envs.kitchen.rules import State, flat_index
-from ocued_kit.envs.paths import FAR, distances
-from ocued_kit.envs.tables import look_up
+from ocued_kit.envs.kitchen.rules import State, faced, flat_index
+from ocued_kit.envs.paths import FAR, distances, until_settled
+from ocued_kit.envs.stacks import look_up
 
 TARGETS = (
     "onion pile",
@@ -27,25 +29,27 @@ TARGETS = (
     "loose soup",
     "shared counter",
 )
-COLUMNS = (
-    "reachable",
-    "distance",
-    "facing it",
-    "ahead",
-    "back",
-    "right",
-    "left",
-    "partner reaches",
-    "partner's distance",
-    "I am nearer",
-)
+OWN_COLUMNS = ("reachable", "distance", "facing it", *own_frame.WAYS)
+COLUMNS = (*OWN_COLUMNS, "partner reaches", "partner's distance", "I am nearer")
 NO_WAY = 255  # The table holds bytes, in which the nearest target is found five times faster.
 HORIZON = 12  # Longer distances all look alike, so that large levels look like familiar ones.
+# Detours are searched at every step, so for all targets at once: each is one bit of a number.
+BITS = 1 << np.arange(len(TARGETS), dtype=np.uint16)
 
 
 @VIEWS.register("route")
 class RouteView(OwnFrameView):
     """A float vector: `routes`, then the chef's surroundings. Cells go by flat index here."""
+
+    highest = 1
+    labels = (
+        ("routes", TARGETS, COLUMNS),
+        ("next to me", own_frame.WAYS, own_frame.CELLS),
+        ("on the cell ahead", ("",), own_frame.ITEMS[1:]),
+        ("my partner is", ("how far", "next to me", "two away"), own_frame.WAYS),
+        ("pots", ("",), ("wait", "1 onion", "2 onions", "pot ahead")),
+        *own_frame.HANDS,
+    )
 
     def prepare(self, level: Level) -> Array:
         """uint8[cell, target]: the fewest moves, one or more, after which a chef faces target.
@@ -72,18 +76,8 @@ class RouteView(OwnFrameView):
         # [pose, target]. Another cell than a target counts as NO_WAY, which has all its bits set.
         to_target = (to_cell[:, None] | NO_WAY * (~to).astype(jnp.uint8)).min(-1)
         mine, theirs, after_move = to_target[0], to_target[1], to_target[2:]
-        return jnp.stack(
-            [
-                mine < NO_WAY,
-                scaled(mine),
-                mine == 0,
-                *(after_move < mine),
-                theirs < NO_WAY,
-                scaled(theirs),
-                mine < theirs,
-            ],
-            axis=1,
-        )
+        own = [mine < NO_WAY, scaled(mine), mine == 0, *(after_move < mine)]
+        return jnp.stack([*own, theirs < NO_WAY, scaled(theirs), mine < theirs], axis=1)
 
     def observe(self, context: Array, state: State, seat: Array) -> Array:
         directions = jnp.asarray(codes.STEPS)[own_directions(state, seat)]
@@ -94,11 +88,7 @@ class RouteView(OwnFrameView):
         # How far my partner is ahead, behind, to the right and to the left.
         offset = (directions * (state.position[1 - seat] - state.position[seat])).sum(1)
         apart = jnp.abs(offset).sum() // 2
-        partner = [
-            jnp.clip(offset, 0, 4) / 4,
-            (offset > 0) & (apart == 1),
-            (offset > 0) & (apart == 2),
-        ]
+        partner = [jnp.clip(offset, 0, 4) / 4, *((offset > 0) & (apart == n) for n in (1, 2))]
 
         distance = context[flat_index(state.level, state.position[seat])].reshape(state.level.size)
         onions = jnp.where(distance < NO_WAY, state.onions, 0)
@@ -110,6 +100,48 @@ class RouteView(OwnFrameView):
         parts = [self.routes(context, state, seat), neighbours, faced_item, *partner, *pots]
         parts.append(hands_and_partner_facing(state, seat))
         return jnp.concatenate([jnp.ravel(part).astype(jnp.float32) for part in parts])
+
+
+@VIEWS.register("detour")
+class DetourView(RouteView):
+    """The route view's vector, and then the way round a partner who will not move."""
+
+    highest = 1
+    labels = (*RouteView.labels, ("round my partner", TARGETS, (*COLUMNS[:2], *own_frame.WAYS)))
+
+    def detours(self, table: Array, state: State, seat: Array) -> Array:
+        """float[target, column]: like the first columns of `routes`, with my partner as a wall."""
+        level = state.level
+        me, partner = flat_index(level, state.position[jnp.array([seat, 1 - seat])])
+        is_free = (level.cells.ravel() == codes.FLOOR) & (jnp.arange(len(table)) != partner)
+        free = is_free * BITS.sum(dtype=np.uint16)
+        goals = jnp.sum(targets(table, state) * BITS[:, None], 0, jnp.uint16)
+        last = one_move_from(level, goals, free)
+
+        def grow(search: tuple[Array, Array]) -> tuple[Array, Array]:
+            """One more ring of cells around each target, unless I stand in that ring."""
+            nearer, distance = search
+            wider = reduce(or_, next_cells(level, nearer), last) & free
+            ring = wider & ~wider[me] & ~nearer
+            return nearer | ring, distance + _each(jax.lax.reduce_or(ring, [0]))
+
+        start = jnp.zeros_like(goals), jnp.ones(len(TARGETS), jnp.int16)
+        nearer, distance = until_settled(grow, start, (level.size[0] - 2) * (level.size[1] - 2))
+        lands, faces = moves(state, seat, is_free)
+        is_found = _each(reduce(or_, nearer[lands], last[me]))
+        distance = jnp.where(is_found, jnp.minimum(distance, NO_WAY - 1), NO_WAY)
+        distance = jnp.where(_each(goals[faced(state)[seat]]), 0, distance)
+        helps = _each(nearer[lands] | goals[faces]) & (distance > 0)
+        return jnp.stack([distance < NO_WAY, scaled(distance), *helps], axis=1)
+
+    def observe(self, context: Array, state: State, seat: Array) -> Array:
+        detours = self.detours(context, state, seat)
+        return jnp.concatenate([super().observe(context, state, seat), detours.ravel()])
+
+
+def _each(bits: Array) -> Array:
+    """bool[..., target]: the bits of a number, one by one."""
+    return bits[..., None] & BITS > 0
 
 
 def moves(state: State, seat: Array, free: Array) -> tuple[Array, Array]:

@@ -9,30 +9,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ocued_kit.envs.contract import as_png
-from ocued_kit.envs.kitchen.codes import (
-    COOKING_TIME,
-    COUNTER,
-    DOWN,
-    FLOOR,
-    FULL,
-    HATCH,
-    INTERACT,
-    LEFT,
-    MAX_SIDE,
-    NOTHING,
-    ONION,
-    ONION_PILE,
-    PLATE,
-    PLATE_PILE,
-    POT,
-    RIGHT,
-    SOUP,
-    SOUP_REWARD,
-    STAY,
-    UP,
-)
+from ocued_kit.envs.kitchen import codes
+from ocued_kit.envs.kitchen.codes import DOWN, FULL, LEFT, NOTHING, ONION, PLATE, RIGHT, SOUP, UP
 from ocued_kit.envs.kitchen.level import Level
-from ocued_kit.envs.tables import look_up
+from ocued_kit.envs.stacks import look_up
 
 
 class State(struct.PyTreeNode):
@@ -66,10 +46,10 @@ def start(level: Level, facing: ArrayLike, time_limit: int) -> State:
 
 def move(state: State, actions: Array) -> State:
     """A chef who moves turns that way, and advances onto floor unless the two would clash."""
-    moves = actions < STAY
+    moves = actions < codes.STAY
     state = state.replace(facing=jnp.where(moves, actions, state.facing))
     old, ahead = flat_index(state.level, state.position), faced(state)
-    advances = moves & (look_up(jnp.ravel(state.level.cells), ahead) == FLOOR)
+    advances = moves & (look_up(jnp.ravel(state.level.cells), ahead) == codes.FLOOR)
     new = jnp.where(advances, ahead, old)
     same_cell = new[0] == new[1]
     trade_places = (new[0] == old[1]) & (new[1] == old[0])
@@ -92,22 +72,22 @@ class Effect(NamedTuple):
 
 def use(cell: int, hand: int, item: int, onions: int, cooking: int, plate_helps: int) -> Effect:
     """The rules of interaction. They are worked out once for every case, into EFFECTS."""
-    if cell == ONION_PILE and hand == NOTHING:
+    if cell == codes.ONION_PILE and hand == NOTHING:
         return Effect(ONION)
-    if cell == PLATE_PILE and hand == NOTHING:
+    if cell == codes.PLATE_PILE and hand == NOTHING:
         return Effect(PLATE, shaped=5 * plate_helps)
-    if cell == COUNTER and NOTHING in (hand, item):
+    if cell == codes.COUNTER and NOTHING in (hand, item):
         return Effect(item, item=hand - item)
-    if cell == POT and hand == ONION and onions < FULL:
+    if cell == codes.POT and hand == ONION and onions < FULL:
         return Effect(NOTHING, onions=1, lights=onions + 1 == FULL, shaped=3)
-    if cell == POT and hand == PLATE and onions == FULL and not cooking:
+    if cell == codes.POT and hand == PLATE and onions == FULL and not cooking:
         return Effect(SOUP, onions=-FULL, shaped=5)
-    if cell == HATCH and hand == SOUP:
-        return Effect(NOTHING, reward=SOUP_REWARD)
+    if cell == codes.HATCH and hand == SOUP:
+        return Effect(NOTHING, reward=codes.SOUP_REWARD)
     return Effect(hand)
 
 
-CASES = (HATCH + 1, SOUP + 1, SOUP + 1, FULL + 1, 2, 2)  # How many values each argument has.
+CASES = (codes.HATCH + 1, SOUP + 1, SOUP + 1, FULL + 1, 2, 2)  # Each argument's number of values.
 EFFECTS = np.array([use(*case) for case in np.ndindex(CASES)], np.int8)
 
 
@@ -117,7 +97,7 @@ def interact(state: State, actions: Array) -> tuple[State, Effect]:
     # One look-up costs less than four, so the four grids go into the four bytes of one.
     packed = sum(grid.astype(int) << 8 * byte for byte, grid in enumerate(state.flat_grids()))
     cell, item, onion, timer = (look_up(packed, at) >> 8 * byte & 255 for byte in range(4))
-    cell, held = jnp.where(actions == INTERACT, cell, FLOOR), state.holding
+    cell, held = jnp.where(actions == codes.INTERACT, cell, codes.FLOOR), state.holding
 
     def effect(seat: int, item: Array, onion: Array, cooking: Array, waiting: Array) -> Array:
         plate_helps = waiting > (held[1 - seat] == SOUP)
@@ -143,13 +123,14 @@ def interact(state: State, actions: Array) -> tuple[State, Effect]:
 
 def cook(state: State, lights: Array) -> State:
     """Every running timer drops by one, even that of a pot just lit, and so does the clock."""
-    timers = _added(state, jnp.maximum(state.timers.ravel() - 1, 0), lights * (COOKING_TIME - 1))
+    running = jnp.maximum(state.timers.ravel() - 1, 0)
+    timers = _added(state, running, lights * (codes.COOKING_TIME - 1))
     return state.replace(timers=timers, time=state.time + 1, steps_left=state.steps_left - 1)
 
 
 def _soups_waiting(items: Array, onions: Array) -> Array:
     """Added up over a kitchen: its full pots, or at most 0 if a plate lies on any counter."""
-    return (onions == FULL) - MAX_SIDE**2 * (items == PLATE)
+    return (onions == FULL) - codes.MAX_SIDE**2 * (items == PLATE)
 
 
 def _added(state: State, flat: Array, amounts: Array) -> Array:

@@ -3,8 +3,6 @@
 Nothing is told by colour alone: chefs carry their number, 1 or 2, and every item has its own shape.
 """
 
-from PIL import Image
-
 from ocued_kit.envs.artwork import INK, WHITE, Pen
 from ocued_kit.envs.kitchen import codes
 
@@ -35,7 +33,7 @@ def _pot(pen: Pen, onions: int, timer: int) -> None:
     pen.box(50, 50, 46, 46, STOVE)
     if onions == codes.FULL:
         pen.oval(50, 50, 43, 43, FLAME if timer else READY)
-    pen.box(50, 50, 46, 7, STEEL, INK, round_by=5)
+    pen.box(50, 50, 46, 7, STEEL, INK, radius=5)
     pen.oval(50, 50, 36, 36, STEEL, INK)
     pen.oval(50, 50, 29, 29, BROTH if onions == codes.FULL else "#69737f", INK)
     if onions < codes.FULL:
@@ -50,9 +48,9 @@ def _pot(pen: Pen, onions: int, timer: int) -> None:
         pen.stroke([(34, 51), (46, 63), (67, 37)], WHITE, 9)
 
 
-def furniture(pixels: int, cell: int, item: int, onions: int, timer: int) -> Image.Image:
+def furniture(pen: Pen, cell: int, item: int, onions: int, timer: int) -> None:
     """A counter or a station, with what is on it or in it."""
-    pen = Pen(pixels, WORKTOP_EDGE)
+    pen.fill(WORKTOP_EDGE)
     pen.box(50, 50, 48, 48, WORKTOP)
     if cell == codes.ONION_PILE:
         pen.box(50, 50, 42, 42, "#7a4e2a", INK)
@@ -69,15 +67,13 @@ def furniture(pixels: int, cell: int, item: int, onions: int, timer: int) -> Ima
         pen.box(50, 50, 42, 42, "#1c7c70", INK)
         pen.oval(50, 29, 6, 6, WHITE, INK)
         pen.oval(50, 60, 28, 28, WHITE, INK)
-        pen.box(50, 77, 33, 12.5, "#1c7c70", round_by=0)
-        pen.box(50, 68, 35, 5, WHITE, INK, round_by=4)
+        pen.box(50, 77, 33, 12.5, "#1c7c70", radius=0)
+        pen.box(50, 68, 35, 5, WHITE, INK, radius=4)
     _item(pen, item, 50, 52, 27)
-    return pen.finish()
 
 
-def chef(pixels: int, seat: int, facing: int, item: int) -> Image.Image:
+def chef(pen: Pen, seat: int, facing: int, item: int) -> None:
     """A chef from above, with its eyes, its hands and what they hold on the side that it faces."""
-    pen = Pen(pixels)
     down, right = codes.STEPS[facing].tolist()
 
     def at(ahead: float, aside: float = 0) -> tuple[float, float]:
@@ -98,4 +94,3 @@ def chef(pixels: int, seat: int, facing: int, item: int) -> Image.Image:
     pen.oval(*at(-20), 12, 12, WHITE)
     pen.text(*at(-20), str(seat + 1), 32, APRONS[seat])
     _item(pen, item, *at(29), 20)
-    return pen.finish()

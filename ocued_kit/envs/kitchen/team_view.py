@@ -1,12 +1,14 @@
 """The team view: the detour view, and what a chef must know to pass things to a stranger."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
 from ocued_kit.envs.contract import VIEWS
 from ocued_kit.envs.kitchen import codes
-from ocued_kit.envs.kitchen.detour_view import DetourView
-from ocued_kit.envs.kitchen.route_view import NO_WAY, next_cells
+from ocued_kit.envs.kitchen.own_frame import CELLS, ITEMS
+from ocued_kit.envs.kitchen.route_view import COLUMNS, NO_WAY, DetourView, next_cells
 from ocued_kit.envs.kitchen.rules import State, faced, flat_index
 
 TARGETS = (
@@ -18,7 +20,6 @@ TARGETS = (
     "before my partner",
     "next pot done",
 )
-POTS = ("wait", "onions missing", "full")
 MANY = 3  # Counts of counters and of pots end here.
 UNSEEN = codes.HATCH + 1  # A cell of no kind: it is neither floor nor a target.
 
@@ -26,6 +27,15 @@ UNSEEN = codes.HATCH + 1  # A cell of no kind: it is neither floor nor a target.
 @VIEWS.register("team")
 class TeamView(DetourView):
     """The detour view's vector, routes to more targets, and the partner's side of the work."""
+
+    highest = 1
+    labels = (
+        *DetourView.labels,
+        ("more routes", TARGETS, COLUMNS),
+        ("passing counters hold", ("",), ITEMS),
+        ("pots in reach of", ("me", "partner"), ("wait", "onions missing", "full")),
+        ("before my partner", ("",), CELLS + ITEMS[1:]),
+    )
 
     def observe(self, context: Array, state: State, seat: Array) -> Array:
         cells, items, onions, timers = state.flat_grids()
@@ -60,17 +70,17 @@ class TeamView(DetourView):
         ]
         return jnp.concatenate([jnp.ravel(part).astype(jnp.float32) for part in parts])
 
-    def overlook(self, table: Array, state: State, seat: Array, lots: Array, share: Array) -> State:
+    def overlook(self, table: Array, state: State, seat: Array, draws: Array, share: Any) -> State:
         """The kitchen for a chef who never looks at about `share` of its pots and passing counters.
 
-        They are those with the lowest `lots`. Of each kind, the one with the highest stays.
+        `draws` is a random number for each cell. The lowest are overlooked, and never the highest.
         """
         cells = state.level.cells.ravel()
         mine = table[flat_index(state.level, state.position[seat])] < NO_WAY
         kinds = jnp.stack([passing_counters(table, state), (cells == codes.POT) & mine])
-        lots = jnp.resize(lots, (len(cells),))
-        highest = jnp.where(kinds, lots, 0).max(1, keepdims=True)
-        unseen = (kinds & (lots < jnp.minimum(share, highest))).any(0).reshape(state.level.size)
+        draws = jnp.resize(draws, (len(cells),))
+        highest = jnp.where(kinds, draws, 0).max(1, keepdims=True)
+        unseen = (kinds & (draws < jnp.minimum(share, highest))).any(0).reshape(state.level.size)
         level = state.level.replace(cells=jnp.where(unseen, UNSEEN, state.level.cells))
         grids = {name: getattr(state, name) * ~unseen for name in ("items", "onions", "timers")}
         return state.replace(level=level, **grids)

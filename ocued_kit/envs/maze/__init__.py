@@ -1,10 +1,9 @@
 """The maze of minimax (Jiang et al.), the usual test of curricula. One walker looks for a goal."""
 
-from typing import Any
-
 from ocued_kit.envs.level_value import by_name
 from ocued_kit.envs.maze import generators
 from ocued_kit.envs.maze.ahead_view import AheadView
+from ocued_kit.envs.maze.drawing import draw
 from ocued_kit.envs.maze.environment import Maze
 from ocued_kit.envs.maze.generators import random_level
 from ocued_kit.envs.maze.level import Level
@@ -28,11 +27,3 @@ __all__ = [
     "test_levels",
     "validation_levels",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "draw":  # Loaded on first use, so that training needs no image library.
-        from ocued_kit.envs.maze.drawing import draw
-
-        return draw
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,6 +1,6 @@
 """What the walker sees: five rows of five cells ahead of it. Walls hide nothing."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,9 +10,10 @@ from jax import Array
 from ocued_kit.envs.contract import VIEWS, View
 from ocued_kit.envs.maze.level import SIDE, Level
 from ocued_kit.envs.maze.rules import STEPS, State, heading
-from ocued_kit.envs.tables import look_up
+from ocued_kit.envs.stacks import look_up
 
 FLOOR, WALL, GOAL = range(3)
+FACINGS = ("right", "down", "left", "up")
 DEPTH = 5
 MARGIN = DEPTH - 1
 WIDE = SIDE + 2 * MARGIN
@@ -52,6 +53,8 @@ class AheadView(View):
 
     env_name = "maze"
     table: Any = ROWS[..., None] == (WALL, GOAL)
+    highest = 1
+    labels: ClassVar = {"cells": {0: "walls", 1: "goal"}, "facing": [("facing", ("",), FACINGS)]}
 
     def prepare(self, level: Level) -> Any:
         return RowNumbers.of(level)
@@ -67,3 +70,4 @@ class MiniGridView(AheadView):
 
     shows_clock = True  # It shows none, but minimax treats the time limit as a true end.
     table = MINIGRID_ROWS / np.float32(10)
+    highest = 1

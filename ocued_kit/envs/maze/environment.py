@@ -1,9 +1,8 @@
 """The maze as an environment: its rules, joined to its levels and pictures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,9 +12,8 @@ from jax.typing import ArrayLike
 
 from ocued_kit.arguments import make_whole
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome
-from ocued_kit.envs.maze import generators, named, rules
+from ocued_kit.envs.maze import drawing, generators, named, rules
 from ocued_kit.envs.maze.ahead_view import MINIGRID_ROWS, cells_ahead
-from ocued_kit.envs.maze.designer import MazeDesigner
 from ocued_kit.envs.maze.level import Level
 from ocued_kit.envs.maze.rules import State
 from ocued_kit.envs.paths import FAR, distances, neighbours
@@ -38,6 +36,11 @@ class Maze(Environment):
     usual_policy = "walker"
     action_names = ("turn left", "turn right", "forward", "nothing")
     agent_name, tile = "Walker", 40
+
+    level_sets = staticmethod(named.level_sets)
+    read_level = staticmethod(named.load_level)
+    is_test_level = staticmethod(named.is_test_maze)
+    scene = staticmethod(drawing.scene)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,8 +74,8 @@ class Maze(Environment):
     def empty_level(self, key: Array) -> Level:
         return generators.random_level(key, walls=0)
 
-    def designer(self) -> MazeDesigner:
-        return MazeDesigner(time_limit=self.walls + 2)
+    def designer(self) -> generators.MazeDesigner:
+        return generators.MazeDesigner(time_limit=self.walls + 2)
 
     def describe(self, level: Level | str) -> dict[str, Array]:
         level = named.load_level(level)
@@ -90,27 +93,14 @@ class Maze(Environment):
     def for_evaluation(self) -> "Maze":
         return replace(self, time_limit=self.evaluation_time_limit)
 
-    def level_sets(self) -> Mapping[str, Mapping[str, Level]]:
-        return named.level_sets()
-
-    def read_level(self, source: str | Path) -> Level:
-        return named.load_level(source)
-
     def write_level(self, level: Level | str) -> str:
         return named.load_level(level).to_text()
 
-    def is_test_level(self, level: Level | str) -> bool:
-        return named.is_test_maze(named.load_level(level))
-
-    def scene(self, level_or_state: Any) -> Any:
-        from ocued_kit.envs.maze.drawing import scene
-
-        return scene(level_or_state)
+    def palette(self) -> Any:
+        return drawing.PALETTE
 
     def draw(self, states: Any, captions: Sequence[str] | None, tile: int) -> Any:
-        from ocued_kit.envs.maze.drawing import draw
-
-        return draw(states, captions, tile=tile // 2)  # A maze has twice a kitchen's rows.
+        return drawing.draw(states, captions, tile=tile // 2)  # A maze has twice a kitchen's rows.
 
     def _reward_at(self, time: Array) -> Array:
         return 1 - 0.9 * (time / self.time_limit)

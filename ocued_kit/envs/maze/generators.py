@@ -1,6 +1,7 @@
-"""Random mazes and random edits. Whatever they make is well formed, but may have no way through."""
+"""Random mazes, edits and a teacher's designs. All are well formed, but some cannot be solved."""
 
 import random
+from dataclasses import dataclass
 from functools import partial
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from ocued_kit.envs import paths
+from ocued_kit.envs.designer import Designer, Draft
 from ocued_kit.envs.maze.level import SIDE, Level
 from ocued_kit.envs.maze.rules import STEPS
 from ocued_kit.errors import KitError
@@ -42,9 +44,8 @@ def mutate(key: Array, level: Level, edits: int = 20) -> Level:
     def edit(number: Array, level: Level) -> Level:
         choice_key, cell_key = jax.random.split(jax.random.fold_in(key, number))
         _, flips, moves = jax.random.randint(choice_key, (), 0, 3) == jnp.arange(3)
-        cell = _pick(
-            cell_key, ~mark(level.walker) & jnp.where(flips, ~mark(level.goal), ~level.walls)
-        )
+        allowed = ~mark(level.walker) & jnp.where(flips, ~mark(level.goal), ~level.walls)
+        cell = _pick(cell_key, allowed)
         walls = level.walls ^ (flips & mark(cell))
         return level.replace(walls=walls, goal=jnp.where(moves, cell, level.goal))
 
@@ -81,3 +82,31 @@ def _pick(key: Array, allowed: Array) -> Array:
     """The row and column of one of the `allowed` cells."""
     turn = jax.random.randint(key, (), 0, allowed.sum())
     return jnp.stack(jnp.divmod(jnp.sum(jnp.cumsum(allowed) <= turn), SIDE))
+
+
+@dataclass(frozen=True)
+class MazeDesigner(Designer):
+    """A teacher chooses walls, which may repeat, and on its last two steps goal and walker."""
+
+    actions = CELLS.size
+
+    def blank(self, key: Array) -> Level:
+        nowhere = jnp.full(2, -1)
+        return Level(jnp.zeros(CELLS.shape, bool), nowhere, nowhere, jax.random.choice(key, 4))
+
+    def legal(self, work: Level, time: Array) -> Array:
+        return ~mark(work.goal).ravel()
+
+    def place(self, work: Level, time: Array, action: Array) -> Level:
+        cell, left = jnp.stack(jnp.divmod(action, SIDE)), self.time_limit - time
+        return work.replace(
+            walls=jnp.where(mark(cell), left > 2, work.walls),
+            goal=jnp.where(left == 2, cell, work.goal),
+            walker=jnp.where(left == 1, cell, work.walker),
+        )
+
+    def picture(self, work: Level) -> Array:
+        return jnp.stack([work.walls, mark(work.goal)], -1)
+
+    def level(self, draft: Draft) -> Level:
+        return draft.work

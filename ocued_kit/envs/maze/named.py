@@ -1,5 +1,6 @@
 """Mazes known by name."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -32,15 +33,17 @@ def validation_levels() -> dict[str, Level]:
 
 def load_level(source: str | Path | Level) -> Level:
     """The maze with this name, in this file, or in this text."""
-    if isinstance(source, Level):
-        return source
-    named = {name: level for group in level_sets().values() for name, level in group.items()}
-    return find(source, named, Level.from_text)
+    return source if isinstance(source, Level) else find(source, _named(), Level.from_text)
 
 
-def is_test_maze(level: Level) -> bool:
+def _named() -> Iterator[tuple[str, Level]]:
+    for group in level_sets().values():
+        yield from group.items()
+
+
+def is_test_maze(level: Level | str) -> bool:
     """Whether its walls are those of a `test` or `perfect` maze, however turned or mirrored."""
-    walls = np.asarray(level.walls)
+    walls = np.asarray(load_level(level).walls)
     forms = {np.rot90(side, turns).tobytes() for side in (walls, walls.T) for turns in range(4)}
     held_out = level_sets()["test"] | level_sets()["perfect"]
     return any(np.asarray(known.walls).tobytes() in forms for known in held_out.values())

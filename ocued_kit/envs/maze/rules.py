@@ -7,7 +7,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import as_png
 from ocued_kit.envs.maze.level import SIDE, Level
-from ocued_kit.envs.tables import look_up
+from ocued_kit.envs.stacks import look_up
 
 TURN_LEFT, TURN_RIGHT, FORWARD = range(3)  # Actions 3 to 6 do nothing.
 STEPS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]], np.int32)  # (row, column) of each facing.

@@ -2,7 +2,7 @@
 
 import { Board, loadPictures } from "./board.js";
 import { button, h, handFocusOn, labelled, options, row } from "./dom.js";
-import { mind } from "./minds.js";
+import { player } from "./players.js";
 import { isChord } from "./mount.js";
 
 const RATES = { slow: 400, normal: 140, fast: 40 };
@@ -10,7 +10,7 @@ const RATES = { slow: 400, normal: 140, fast: 40 };
 export async function replayer({ episodes, actions, pictures }) {
   const board = new Board(await loadPictures(pictures), 440, 340);
   const element = h("div", { class: "ok-replay", tabindex: -1 });
-  let episode, minds, timer;
+  let episode, players, timer;
 
   const slider = h("input", { type: "range", min: 0, value: 0, "aria-label": "Step" });
   const readout = h("span", { class: "ok-number" });
@@ -31,7 +31,7 @@ export async function replayer({ episodes, actions, pictures }) {
   function show(slide = false) {
     board.draw(episode.scenes[step()], { slide });
     readout.textContent = `step ${step()} of ${slider.max}, return ${episode.scores[step()]}`;
-    for (const own of minds) own.show(step());
+    for (const own of players) own.show(step());
   }
   function go(to) {
     halt();
@@ -54,15 +54,15 @@ export async function replayer({ episodes, actions, pictures }) {
   }
   async function open() {
     const chosen = episodes[which.selectedIndex];
-    const ready = await Promise.all(chosen.seats.map((seat, index) => mind(seat, index, actions)));
+    const ready = await Promise.all(chosen.seats.map((seat, n) => player(seat, n, actions)));
     if (chosen !== episodes[which.selectedIndex]) return;
-    [episode, minds] = [chosen, ready];
+    [episode, players] = [chosen, ready];
     const hint = h("div", { class: "ok-hint" }, "▸ marks the action that comes next.");
     thoughts.replaceChildren(
-      h("div", { class: "ok-minds" }, ...minds.map((own) => own.element)),
+      h("div", { class: "ok-players" }, ...players.map((own) => own.element)),
       hint,
     );
-    views.replaceChildren(...minds.map((own) => own.view).filter(Boolean));
+    views.replaceChildren(...players.map((own) => own.view).filter(Boolean));
     seen.hidden = !views.children.length;
     slider.max = episode.scenes.length - 1;
     go(0);

@@ -52,9 +52,9 @@ def test_the_chef_with_the_piles_sees_the_counters_and_its_partners_pots():
 def test_blind_spots_are_among_passing_counters_and_pots_and_leave_one_of_each():
     state, table = busy(), VIEW.prepare(DIVIDED)
     overlook = jax.jit(jax.vmap(VIEW.overlook, (None, None, None, 0, None)))
-    lots = jax.random.uniform(KEY, (200, 64))
-    assert same(overlook(table, state, 1, lots[:1], 0.0), stack([state]))
-    seen = overlook(table, state, 1, lots, 1.0)
+    draws = jax.random.uniform(KEY, (200, 64))
+    assert same(overlook(table, state, 1, draws[:1], 0.0), stack([state]))
+    seen = overlook(table, state, 1, draws, 1.0)
     unseen = np.asarray(seen.level.cells == team_view.UNSEEN)
     assert {tuple(cell) for cell in np.argwhere(unseen.any(0))} == {*PASSING, *POTS}
     assert (unseen[:, :, 3].sum(1) == 2).all() and (unseen.sum((1, 2)) == 3).all()

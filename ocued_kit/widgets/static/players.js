@@ -4,13 +4,13 @@ import { SEAT_COLOURS } from "./board.js";
 import { h } from "./dom.js";
 
 // Each function here gives an element, and `show(step)` to bring it up to date.
-export async function mind(seat, index, actions) {
+export async function player(seat, index, actions) {
   const parts = [choices(seat, actions)];
   if (seat.values) parts.push(valueChart(seat.values, SEAT_COLOURS[index]));
   const panels = await Promise.all((seat.panels ?? []).map(panel));
 
   function section(...children) {
-    const made = h("section", { class: "ok-mind" }, h("strong", {}, seat.title), ...children);
+    const made = h("section", { class: "ok-player" }, h("strong", {}, seat.title), ...children);
     made.style.setProperty("--ok-seat", SEAT_COLOURS[index]);
     return made;
   }
