@@ -247,9 +247,11 @@ def test_jaxmarls_state_counts_steps_and_ends_as_its_own_kitchens_does():
 
     def clock(env):
         actions = dict.fromkeys(env.agents, jnp.array(kitchen.STAY))
-        states = [env.reset(KEY)[1]]
-        for step in (env.step, env.step, env.step_env, env.step_env):
-            states.append(step(KEY, states[-1], actions)[1])
+        states = [jax.jit(lambda: env.reset(KEY)[1])()]
+        for method in (env.step, env.step_env):
+            step = jax.jit(lambda state, method=method: method(KEY, state, actions)[1])
+            for _ in range(2):
+                states.append(step(states[-1]))
         return env.max_steps, [(int(state.step), bool(state.done)) for state in states]
 
     theirs = jaxmarl.make("overcooked", max_steps=2)

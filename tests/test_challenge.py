@@ -1,6 +1,7 @@
 """The planner, and the conditions under which the preset `challenge` trains it."""
 
-from functools import cache
+from functools import cache, partial
+from itertools import takewhile
 from pathlib import Path
 
 import jax
@@ -77,7 +78,7 @@ def costs_to_go(costs, grid):
 
 
 def test_every_cell_that_the_grid_view_can_show_has_a_token():
-    found = np.asarray(centring.codes(grid_view.TABLE[: len(LOOKS)]))
+    found = np.asarray(jax.jit(centring.codes)(grid_view.TABLE[: len(LOOKS)]))
     assert set(found) == {0, *centring.CODES}
     is_floor = [look.cell == codes.FLOOR and look.chef != 1 for look in LOOKS]
     assert (found == 0).tolist() == is_floor
@@ -147,9 +148,15 @@ def test_the_policy_is_given_the_papers_grid_alone_and_its_actions_are_the_plain
     np.testing.assert_allclose(again, played.learner.decision.log_prob, atol=1e-4)
 
 
+def frames_in_its_trace(eqn):
+    """JAX reuses the trace of a function, so the frames outside it may be an earlier caller's."""
+    frames = eqn.source_info.traceback.frames
+    return takewhile(lambda frame: not frame.function_name.startswith("trace_to_jaxpr"), frames)
+
+
 def code_behind(jaxpr):
     """The kit's modules and functions that wrote any operation of a program."""
-    frames = {frame for eqn in jaxpr.eqns for frame in eqn.source_info.traceback.frames}
+    frames = {frame for eqn in jaxpr.eqns for frame in frames_in_its_trace(eqn)}
     found = {
         (Path(f.file_name).stem, f.function_name) for f in frames if "ocued_kit" in f.file_name
     }
@@ -157,7 +164,6 @@ def code_behind(jaxpr):
 
 
 def code_of_a_round(runner):
-    jax.clear_caches()  # A function that JAX has traced before names its first caller.
     return code_behind(jax.make_jaxpr(runner.update)(jax.eval_shape(runner.init, KEY)).jaxpr)
 
 
@@ -187,7 +193,8 @@ def test_the_shipped_policy_is_what_the_preset_trains():
 
 def test_the_shipped_policy_has_learned_that_furniture_is_in_the_way():
     params = {"params": ok.load_policy("challenge").params["actor_planner"]}
-    cost = Planner(12).apply(params, ENV.observe(ENV.reset(KEY, RING))[0], method="cost")
+    grid = ENV.observe(ENV.reset(KEY, RING))[0]
+    cost = np.asarray(jax.jit(partial(Planner(12).apply, method="cost"))(params, grid))
     is_floor = np.asarray(RING.cells) == codes.FLOOR
     assert cost[~is_floor].min() > 15 * cost[is_floor].max()
 

@@ -2,6 +2,8 @@ import base64
 import json
 import zlib
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 
 import jax
 import numpy as np
@@ -91,21 +93,27 @@ def test_a_program_saves_an_episode_under_any_name(tmp_path):
 @pytest.mark.parametrize("name", POLICIES)
 def test_a_replay_shows_the_chances_values_and_views_that_the_policy_had(name, tmp_path):
     policy = ok.load_policy(STORED / "format-1" / name)
-    sharp = jax.tree.map(lambda x: x + 0.3 * jax.random.normal(KEY, x.shape), policy.params)
+    normal = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    sharp = jax.tree.map(lambda x: np.asarray(x) + 0.3 * normal(x.shape), policy.params)
     policy, env = ok.Policy(policy.card, sharp), policy.env
-    levels = stack([env.random_level(KEY)])
-    seats = rollout.self_play(env, policy.player, 1, learns=True)
-    games = rollout.start(env, KEY, levels, seats)
-    contexts = rollout.prepare(levels, seats)
-    played = rollout.rollout(env, KEY, levels, contexts, seats, games, 6)[1].of_envs(0)
-    states = [take(games.state, 0), *unstack(played.state)]
+
+    @jax.jit
+    def play(player, levels):
+        seats = rollout.self_play(env, player, 1, learns=True)
+        games, contexts = rollout.start(env, KEY, levels, seats), rollout.prepare(levels, seats)
+        played = rollout.rollout(env, KEY, levels, contexts, seats, games, 6)[1]
+        return take(games.state, 0), played.of_envs(0)
+
+    level = env.level_sets()["validation"]["paper-0" if env.agents == 2 else "carved-40"]
+    first, played = jax.device_get(play(policy.player, stack([level])))
+    states = [first, *unstack(played.state)]
     episode = Episode(states, played.actions, played.outcome.reward, env, (policy,) * env.agents)
     episode.save(tmp_path / "episode")
 
     data = json.loads(json.dumps(Replay(tmp_path / "episode")._data, allow_nan=False))
     for seat, shown in enumerate(data["episodes"][0]["seats"]):
-        observation, decision = take(
-            (played.learner.observation, played.learner.decision), np.s_[:, seat]
+        observation, decision = jax.tree.map(
+            itemgetter(np.s_[:, seat]), (played.learner.observation, played.learner.decision)
         )
         chance = np.array(shown["chances"])[np.arange(6), shown["taken"]]
         alone = (np.array(shown["taken"]) < 3) | (env.agents == 2)  # A maze's idle actions merge.
@@ -120,9 +128,10 @@ def test_a_replay_shows_the_chances_values_and_views_that_the_policy_had(name, t
 def test_the_labels_of_the_route_view_name_what_is_there():
     view, level = kitchen.RouteView(), kitchen.load_level("cramped_room")
     state = begin(level, (kitchen.LEFT, kitchen.UP), holding=[2, 1])
+    seen = jax.jit(lambda state: view.observe(view.prepare(state.level), state, 0))(state)
     lit = {
         (panel.title, panel.rows[row], panel.columns[column])
-        for panel in panels(view, np.array(view.observe(view.prepare(level), state, 0))[None])
+        for panel in panels(view, np.array(seen)[None])
         for row, column in np.argwhere(panel.values[0] == 1)
     }
     assert lit >= {

@@ -64,7 +64,7 @@ def test_two_scripted_chefs_serve_a_soup_in_thousands_of_solvable_kitchens(optim
         return rollout.rollout(ENV, key, levels, contexts, seats, games, stretch)[0]
 
     seats = rollout.self_play(ENV, ENV.scripted(), int(solvable.sum()))
-    waiting = unstack(rollout.start(ENV, KEY, levels, seats))
+    waiting = unstack(jax.jit(lambda levels: rollout.start(ENV, KEY, levels, seats))(levels))
     for _ in range(ENV.time_limit // stretch - 1):  # A kitchen drops out with its first soup.
         played = []
         for first in range(0, len(waiting), batch):

@@ -50,7 +50,7 @@ def test_the_chef_with_the_piles_sees_the_counters_and_its_partners_pots():
 
 
 def test_blind_spots_are_among_passing_counters_and_pots_and_leave_one_of_each():
-    state, table = busy(), VIEW.prepare(DIVIDED)
+    state, table = busy(), jax.jit(VIEW.prepare)(DIVIDED)
     overlook = jax.jit(jax.vmap(VIEW.overlook, (None, None, None, 0, None)))
     draws = jax.random.uniform(KEY, (200, 64))
     assert same(overlook(table, state, 1, draws[:1], 0.0), stack([state]))
@@ -88,7 +88,8 @@ def test_a_flawed_partner_leaves_its_blind_spots_alone_and_a_selfish_one_sees_no
 
 def test_a_slow_partner_slips_only_into_staying():
     partner = DesignedPartner(VIEW, ok.load_policy("chef").player, PairingSettings(slow=0.3), 4)
-    assert np.mean(partner.draw_many(KEY, 5000)["habit"][:, 4] == 1) == pytest.approx(0.3, abs=0.02)
+    habits = np.asarray(jax.jit(lambda key: partner.draw_many(key, 5000))(KEY)["habit"])
+    assert np.mean(habits[:, 4] == 1) == pytest.approx(0.3, abs=0.02)
 
 
 def test_blind_spots_in_another_view_are_refused():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,11 +13,17 @@ from ocued_kit.envs.kitchen.codes import FLOOR, HATCH, ONION_PILE, PLATE_PILE, S
 OPEN = level("WWWPWWW", "O    AW", "W  A  X", "W     W", "WWBWWWW")
 OPEN = OPEN.replace(chefs=OPEN.chefs[::-1])  # Chef 0 is the one in the middle.
 OWN_FRAME = [kitchen.LocalView(), kitchen.RouteView(), kitchen.DetourView(), kitchen.TeamView()]
+PREPARE, ROUTES = jax.jit(kitchen.RouteView().prepare), jax.jit(kitchen.RouteView().routes)
 TURN = np.array([kitchen.LEFT, kitchen.RIGHT, kitchen.UP, kitchen.DOWN])
 
 
+@partial(jax.jit, static_argnums=0)
+def observed(view, state, seat):
+    return view.observe(view.prepare(state.level), state, seat)
+
+
 def see(view, state, seat=0):
-    return jax.jit(lambda state: view.observe(view.prepare(state.level), state, seat))(state)
+    return observed(view, state, seat)
 
 
 def busy_state():
@@ -73,7 +81,7 @@ def test_own_frame_views_ignore_padding_and_seat_numbers(view):
 
 
 def test_the_local_window_puts_what_is_ahead_above_the_middle():
-    window = kitchen.LocalView().window(begin(OPEN, (kitchen.RIGHT, 0)), 0)
+    window = np.asarray(see(kitchen.LocalView(), begin(OPEN, (kitchen.RIGHT, 0)))["window"])
     where = {
         name: (np.argwhere(window[..., index]) - local_view.RADIUS).tolist()
         for index, name in enumerate(local_view.PLANES)
@@ -86,7 +94,7 @@ def test_the_local_window_puts_what_is_ahead_above_the_middle():
 def test_route_distances_match_a_search_over_poses():
     for name in ("paper-0", "rooms-3", "pass_soup-1"):
         room = kitchen.load_level(name)
-        cells, table = np.asarray(room.cells), np.asarray(kitchen.RouteView().prepare(room))
+        cells, table = np.asarray(room.cells), np.asarray(PREPARE(room))
         for start in np.argwhere(cells == FLOOR):
             expected = np.full(cells.shape, route_view.NO_WAY)
             frontier, visited = [(tuple(start), 0)], {tuple(start)}
@@ -104,10 +112,10 @@ def test_route_distances_match_a_search_over_poses():
 @pytest.mark.parametrize(("target", "cell"), [("onion pile", [1, 0]), ("plate pile", [4, 2])])
 def test_following_the_route_view_arrives_in_the_stated_number_of_moves(target, cell):
     view, state = kitchen.RouteView(), begin(OPEN, (kitchen.RIGHT, 0))
-    table, routes = view.prepare(OPEN), jax.jit(view.routes)
+    table = PREPARE(OPEN)
 
     def row(state):
-        values = routes(table, state, 0)[route_view.TARGETS.index(target)].tolist()
+        values = ROUTES(table, state, 0)[route_view.TARGETS.index(target)].tolist()
         return dict(zip(route_view.COLUMNS, values, strict=True))
 
     for _ in range(round(row(state)["distance"] * route_view.HORIZON)):
@@ -138,7 +146,7 @@ def test_detours_are_the_same_with_the_fixed_count_of_passes_that_a_gpu_makes(mo
         "WWWWWWWWW\nWA......W\nWWWWWWW.W\nW.......W\nW.WWWWWWW\nW.......O\nPAWWWWWWW\nWBXWWWWWW"
     )
     view, state = kitchen.DetourView(), begin(winding)
-    table = jax.jit(view.prepare)(winding)
+    table = PREPARE(winding)
     on_cpu = jax.jit(lambda: view.detours(table, state, 0))()
     monkeypatch.setattr(jax.lax, "platform_dependent", lambda cpu, default: default())
     assert same(jax.jit(lambda: view.detours(table, state, 0))(), on_cpu)
@@ -147,9 +155,9 @@ def test_detours_are_the_same_with_the_fixed_count_of_passes_that_a_gpu_makes(mo
 
 def test_detours_match_a_search_that_goes_round_the_partner():
     view, rng, differ = kitchen.DetourView(), np.random.default_rng(0), 0
-    detours, routes = jax.jit(view.detours), jax.jit(view.routes)
+    detours = jax.jit(view.detours)
     for room in list(kitchen.validation_levels().values())[::3]:
-        cells, table = np.asarray(room.cells), jax.jit(view.prepare)(room)
+        cells, table = np.asarray(room.cells), PREPARE(room)
         me, partner = map(tuple, rng.permutation(np.argwhere(cells == FLOOR))[:2])
         state = begin(room, (rng.integers(4), 0), position=np.array([me, partner]))
         found, own = np.asarray(detours(table, state, 0)), own_frame.TO_KITCHEN[state.facing[0]]
@@ -166,5 +174,5 @@ def test_detours_match_a_search_that_goes_round_the_partner():
                     walks = cells[ahead := tuple(me + step)] == FLOOR and ahead != partner
                     expected[column] = distance(ahead if walks else me, step) < now
             np.testing.assert_allclose(found[row], expected, atol=1e-6, err_msg=room.to_text())
-        differ += not np.allclose(found[:3, :2], routes(table, state, 0)[:3, :2])
+        differ += not np.allclose(found[:3, :2], ROUTES(table, state, 0)[:3, :2])
     assert differ > 5  # The partner was in the way often enough for this to mean something.
