@@ -5,11 +5,11 @@ import gpu_memory
 import jax
 import numpy as np
 import pytest
-from helpers import TINY
 
 from ocued_kit import cli
 from ocued_kit.benchmarks import gpu_check, recorded
 from ocued_kit.experiment.plan import make_plan
+from ocued_kit.labs import toy
 
 
 def test_the_recording_is_made_by_a_replay_that_gives_the_originals_traces(shared):
@@ -59,7 +59,8 @@ def check(monkeypatch, capsys):
 
 
 def test_a_chef_that_has_not_learned_fails_the_check(check, monkeypatch):
-    monkeypatch.setattr(gpu_check, "make_plan", lambda name, own: make_plan(name, TINY | own))
+    tiny = toy.SETTINGS | {"envs": 4, "env.time_limit": 20, "rollout_steps": 20}
+    monkeypatch.setattr(gpu_check, "make_plan", lambda name, own: make_plan(name, tiny | own))
     status, printed = check("--json")
     report = json.loads(printed)
     assert status == 1 and not report["passed"] and report["machine"]["jax"] == jax.__version__

@@ -54,21 +54,21 @@ def test_stepwise_and_teacher_forced_agree_and_an_agent_sees_only_those_before_i
         seen = play(mat.env, KEY, jnp.arange(5) % 2, seats, steps=7).learner
         taken = seen.decision.action
 
-        def forced(actions, own=seen.observation.own):
-            return player.unroll(seen.memory, seen.observation.replace(actions=actions, own=own))[
-                1:
-            ]
+        def forced(actions, own):
+            observation = seen.observation.replace(actions=actions, own=own)
+            return player.unroll(seen.memory, observation)[1:]
 
-        advantage = jax.random.normal(KEY, taken.shape)
+        advantage, own = jax.random.normal(KEY, taken.shape), seen.observation.own
         gradient = jax.grad(lambda p: ppo_loss(p, seen, advantage))(player)
-        changes = [forced(taken.at[..., agent].set(1 - taken[..., agent])) for agent in (0, 1)]
-        changes.append(forced(taken, seen.observation.own.at[:, :, 1].add(1)))
-        return seen.decision, forced(taken), changes, gradient.params
+        # As played, then with each agent's action changed, then with the second's view changed.
+        others = [taken.at[..., agent].set(1 - taken[..., agent]) for agent in (0, 1)]
+        cases = jnp.stack([taken, *others, taken]), jnp.stack([own] * 3 + [own.at[:, :, 1].add(1)])
+        return seen.decision, jax.vmap(forced)(*cases), gradient.params
 
-    decision, (log_probs, values), changes, gradient = measure(mat.player)
+    decision, ((log_probs, *changes), (values, *_)), gradient = measure(mat.player)
     assert np.allclose(chosen(log_probs, decision.action), decision.log_prob, atol=1e-5)
     assert np.allclose(values, decision.values, atol=1e-5)
-    moved = [(np.abs(other - log_probs).max((0, 1, 3)) > 1e-6).tolist() for other, _ in changes]
+    moved = [(np.abs(other - log_probs).max((0, 1, 3)) > 1e-6).tolist() for other in changes]
     assert moved == [[False, True], [False, False], [True, True]]
     assert all(
         np.any(leaf)

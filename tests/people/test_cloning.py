@@ -89,7 +89,8 @@ def test_each_lane_of_a_minibatch_goes_on_where_it_stopped(pacer):
 
 def test_practice_brings_the_share_of_stay_to_that_of_the_games(pacer, optimised):
     slow = replace(PACING, actions=np.where(np.arange(300)[:, None] < 30, PACING.actions, 4))
-    env, model = pacer.env, ok.Policy(pacer.card.model_copy(update={"compact": False}), None).player
+    env = replace(pacer.env, generator="paper")  # It compiles far more quickly than `rooms`.
+    model = ok.Policy(pacer.card.model_copy(update={"compact": False}), None).player
     params = jax.tree.map(np.zeros_like, pacer.params)  # It starts with even chances.
     params["critic_head"] = {"kernel": np.zeros((16, 1), "f"), "bias": np.zeros(1, "f")}
     model = model.replace(params=params)
