@@ -20,8 +20,8 @@ from ocued_kit.people.from_table import from_steps, read_csv
 from ocued_kit.people.games import GAMES_KIND, Games, RecordedGame, read_games, step_rows
 from ocued_kit.storage import tensor_file
 from ocued_kit.storage.files import PARTIAL
-from ocued_kit.study.folder import STUDY_FILE
-from ocued_kit.study.results import checked_study, participant_folders
+from ocued_kit.study.folder import STUDY_FILE, participants
+from ocued_kit.study.results import checked_study
 
 PEOPLE, GAMES_FILE = SHIPPED_GAMES.name, "games.safetensors"
 NOT_TEXT = {
@@ -47,7 +47,7 @@ def load_games(source: str | Path | Games) -> Games:
         print(f"{source} is your own games of that name, not the kit's.", file=sys.stderr)
     if path.is_dir():
         for study in (file.parent for file in path.rglob(STUDY_FILE)):
-            if participant_folders(study):
+            if participants(study):
                 checked_study(study)
         if not (files := _episode_files(path)):
             raise KitError(

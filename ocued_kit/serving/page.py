@@ -15,8 +15,8 @@ from ocued_kit.models.policy import Policy, locate
 from ocued_kit.serving.session import Session, new_game
 from ocued_kit.storage.files import read_json, write_json
 from ocued_kit.study.design import EXAMPLE, UserStudy, read_study
-from ocued_kit.study.folder import STUDY_FILE, opened
-from ocued_kit.study.results import checked_study, participant_folders
+from ocued_kit.study.folder import STUDY_FILE, opened, participants
+from ocued_kit.study.results import checked_study
 from ocued_kit.widgets.base import Reply, Widget
 from ocued_kit.widgets.play import Play
 
@@ -59,7 +59,7 @@ def prepare_study(home: Path, source: str) -> Path:
     path = as_path("--study", source)
     is_example = source.lower() == EXAMPLE.stem and not path.is_file()
     folder = path.parent / f"{path.stem}-results"
-    has_begun = bool(participant_folders(folder))
+    has_begun = bool(participants(folder))
     stored = checked_study(folder) if has_begun or (folder / STUDY_FILE).exists() else None
     study, partners = read_study(EXAMPLE if is_example else path, stored if has_begun else None)
     for round in tqdm(study.rounds(arrival=1), "Checking the rounds", leave=False, disable=None):

@@ -40,7 +40,6 @@ class Session(Widget):
     """
 
     _esm = script("study.js")
-    _game: LiveGame
 
     _pictures = traitlets.List(traitlets.Unicode()).tag(sync=True)
     _texts = traitlets.Dict().tag(sync=True)
@@ -137,7 +136,8 @@ class Session(Widget):
             notes = participant.notes(due)
             self._show("questions", due.number, score=notes.score, started=notes.started)
         else:
-            self._game = new_game(self._study, self._partners, due, participant.entry.arrival)
+            arrival = participant.entry.arrival
+            self._game: LiveGame = new_game(self._study, self._partners, due, arrival)
             self._frame = frame_of(self._game, self._sheet)
             self._show("round", due.number)
         self._round: StudyRound = due

@@ -27,6 +27,7 @@ from ocued_kit.version import __version__
 STUDY_FORMAT = 2  # Format 1 stored ratings as numbers, and had no counts, pauses or stalls.
 STUDY_FILE, PARTICIPANT_FILE, LOCK_FILE = "study.json", "participant.json", ".lock"
 PREFIX = "participant-"  # With it, no code is a name that Windows reserves.
+COPY_AGAIN = "Copy the folder again, or move this participant out of the results."
 
 
 class JsonFile(Settings):
@@ -84,6 +85,8 @@ class Participant:
     """One participant's folder."""
 
     def __init__(self, folder: Path) -> None:
+        if not (folder / PARTICIPANT_FILE).exists():
+            raise KitError(f"{folder / PARTICIPANT_FILE} is missing. {COPY_AGAIN}")
         self.folder, self.entry = folder, Entry.read(folder / PARTICIPANT_FILE)
 
     def game_file(self, round: StudyRound) -> Path:
@@ -127,7 +130,8 @@ class Participant:
 
 def participants(folder: Path) -> list[Participant]:
     """The participants of a study, in their order of arrival."""
-    found = [Participant(path.parent) for path in folder.glob(f"{PREFIX}*/{PARTICIPANT_FILE}")]
+    # Windows and cloud drives put words such as "Copy of" before or after a folder's name.
+    found = map(Participant, sorted(folder.glob(f"*{PREFIX}*/")))
     return sorted(found, key=lambda participant: participant.entry.arrival)
 
 

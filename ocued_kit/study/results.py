@@ -12,9 +12,8 @@ from ocued_kit.evaluation.episode import EPISODE_FORMAT
 from ocued_kit.storage import migrations, tensor_file
 from ocued_kit.storage.files import write_csv
 from ocued_kit.study.design import COLUMNS, Design, StudyRound, UserStudy
-from ocued_kit.study.folder import PARTICIPANT_FILE, PREFIX, Participant, participants, read_header
+from ocued_kit.study.folder import COPY_AGAIN, Participant, participants, read_header
 
-COPY_AGAIN = "Copy the folder again, or move this participant out of the results."
 # A dash is a minus sign unless it follows a word or a bracket, as in "Bad-1".
 NUMBER = re.compile(r"(?:(?<![\w)])-)?\d{1,9}")
 DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
@@ -51,20 +50,11 @@ def load_study(folder: str | Path, csv: str | Path | None = None) -> pd.DataFram
     return frame
 
 
-def participant_folders(folder: Path) -> list[Path]:
-    """All participants' folders. A cloud drive may put words such as "Copy of" around a name."""
-    return sorted(folder.glob(f"*{PREFIX}*/"))
-
-
 def checked_study(folder: Path) -> UserStudy:
     """The study in a folder of results. A file that is missing, cut or doubled is refused."""
-    header = read_header(folder)
-    by_code: dict[str, Path] = {}
-    for own in participant_folders(folder):
-        if not (own / PARTICIPANT_FILE).exists():
-            raise KitError(f"{own / PARTICIPANT_FILE} is missing. {COPY_AGAIN}")
-        participant = Participant(own)
-        entry = participant.entry
+    header, everyone, by_code = read_header(folder), participants(folder), dict[str, Path]()
+    for participant in everyone:
+        entry, own = participant.entry, participant.folder
         if (first := by_code.setdefault(entry.code, own)) != own:
             raise KitError(
                 f"{folder} holds participant {entry.code} twice, in {first.name} and in "
@@ -74,13 +64,10 @@ def checked_study(folder: Path) -> UserStudy:
             raise KitError(f"{own} belongs to another study: its rounds differ. Move it out.")
         _check_rounds(participant)
     # The host may have removed a participant on purpose, so a gap is no error.
-    present = {participant.entry.arrival for participant in participants(folder)}
+    present = {participant.entry.arrival for participant in everyone}
     if absent := sorted(set(range(1, max([header.arrivals, *present]) + 1)) - present):
-        print(
-            f"{folder} has no participant for arrival {', '.join(map(str, absent))}. "
-            "Their folder was removed, or was not copied.",
-            file=sys.stderr,
-        )
+        gap = f"{folder} has no participant for arrival {', '.join(map(str, absent))}."
+        print(f"{gap} Their folder was removed, or was not copied.", file=sys.stderr)
     return header.study
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import ocued_kit as ok
-from ocued_kit.serving.page import prepare_study
 from ocued_kit.serving.session import Session
 from ocued_kit.study.design import read_study
 from ocued_kit.study.folder import join
@@ -136,8 +135,8 @@ def test_a_participant_whose_whole_folder_is_gone_is_mentioned(tmp_path, capsys)
     assert "no participant for arrival 2." in capsys.readouterr().err
 
 
-def test_a_study_of_which_only_the_header_was_copied_goes_on_with_a_note(tmp_path, capsys):
+def test_a_participant_whose_folder_was_renamed_is_in_the_table_and_in_the_games(tmp_path):
     results = copy_of(2, tmp_path)
-    shutil.rmtree(results / "participant-007")
-    assert prepare_study(tmp_path, str(results.with_name("pilot.toml"))) == results
-    assert "no participant for arrival 1." in capsys.readouterr().err
+    (results / "participant-007").rename(results / "Copy of participant-007")
+    names = ok.load_games(results).summary()["game"].tolist()
+    assert ok.load_study(results)["game"].tolist() == names and len(names) == 2

@@ -216,10 +216,16 @@ def test_people_who_arrive_at_once_get_an_order_each_and_a_removed_one_is_replac
     assert [arrive(code).entry.arrival for code in "ef"] == [2, 5]
 
 
+def test_a_study_of_which_only_the_header_was_copied_goes_on_with_a_note(host, capsys):
+    shutil.rmtree(join(host.results, host.study, "p1", returning=False).folder)
+    assert host.start() == host.study
+    assert "no participant for arrival 1." in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("name", "change", "named"),
     [
-        ("pilot.toml", lambda path: path.write_text(STUDY.replace("3", "4")), "steps"),
+        ("pilot.toml", lambda path: path.write_text(STUDY.replace("More", "Else")), "comment"),
         ("room.txt", lambda path: path.write_text("WPWWW\nO1.2X\nWWBWW"), "a kitchen's file"),
         ("secret", lambda path: ok.load_policy(path).compact().save(path), "a partner's weights"),
     ],
