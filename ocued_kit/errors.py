@@ -6,7 +6,14 @@ from contextlib import contextmanager
 
 
 class KitError(ValueError):
-    """Something that the user can put right. The message says what, and needs no traceback."""
+    """Something that the user can put right. The message says what, and needs no traceback.
+
+    `keys` name the settings, or the value, that it is about. The user is then told who gave them.
+    """
+
+    def __init__(self, *message: object, keys: Iterable[str] = ()) -> None:
+        super().__init__(*message)
+        self.keys = tuple(keys)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], advice: str = "") -> KitError:
@@ -19,7 +26,7 @@ def unknown(kind: str, name: str, known: Iterable[str], advice: str = "") -> Kit
         hint = f"Did you mean {by_lower_case[close[0]]!r}?"
     else:
         hint = f"Choose from: {', '.join(by_lower_case.values())}."
-    return KitError(f"Unknown {kind} {name!r}. {hint} {advice}".strip())
+    return KitError(f"Unknown {kind} {name!r}. {hint} {advice}".strip(), keys=[name])
 
 
 def unequal_steps(budgets: Iterable[tuple[str, int]]) -> str | None:

@@ -87,7 +87,7 @@ def set_by_class(owner: Any) -> set[str]:
 
 
 def _defaults(owner: Any) -> dict[str, Any]:
-    """By argument. A class goes by its fields, because its signature may not show them."""
+    """The default of each argument of a function, or of each group that a class declares."""
     if not is_dataclass(owner):
         return {name: p.default for name, p in inspect.signature(owner).parameters.items()}
     own = [field for field in fields(owner) if field.name in declared_by(owner)]
@@ -104,9 +104,9 @@ def _is_group(kind: Any) -> bool:
 
 
 def refuse_misread(key: str, given: Any, value: Any) -> None:
-    """The same check for a setting that is no field of a group, and that became `value`."""
+    """Refuse a misread setting that is no field of a group. `value` is what `given` became."""
     if cause := _misread(given, value):
-        raise KitError(f"The setting {key} cannot be {given!r}. {cause}.")
+        raise KitError(f"The setting {key} cannot be {given!r}. {cause}.", keys=[key])
 
 
 def _misread(given: Any, value: Any) -> str | None:
@@ -134,12 +134,14 @@ def explain(error: ValidationError, keys: list[str], prefix: str = "") -> KitErr
         if isinstance(first["input"], dict) and first["input"]:
             key += f".{next(iter(first['input']))}"
         return unknown("setting", key, keys)
-    if first["type"] == "value_error":
+    if first["type"] == "value_error":  # A validator's own message.
         subject = f"{key if first['loc'] else key + '.*'}: " if prefix else ""
-        return KitError(f"{subject}{first['ctx']['error']}")
-    if first["type"] == "missing":
-        return KitError(f"The setting {key} is missing.")
-    if first["type"] == "model_type":
+        message = f"{subject}{first['ctx']['error']}"
+    elif first["type"] == "missing":
+        message = f"The setting {key} is missing."
+    elif first["type"] == "model_type":
         inside = [other for other in dict.fromkeys(keys) if other.startswith(f"{key}.")]
-        return KitError(f"{key} is a group of settings. Set one of {', '.join(inside)}.")
-    return KitError(f"The setting {key} cannot be {first['input']!r}. {first['msg']}.")
+        message = f"{key} is a group of settings. Set one of {', '.join(inside)}."
+    else:
+        message = f"The setting {key} cannot be {first['input']!r}. {first['msg']}."
+    return KitError(message, keys=[key])

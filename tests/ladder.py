@@ -99,7 +99,6 @@ SETTINGS = {
     "ppo.minibatches": 2,
     "reward.scale": 1.0,
 }
-USUAL_PACE = {"anneal_steps": SETTINGS["steps"]}  # With it, other `steps` need no new program.
 GROUPS = {
     "plr": PLRSettings(buffer_size=20).model_dump(),
     "accel": {"edits": 2, "start": "random"},

@@ -118,7 +118,7 @@ def test_a_sweep_over_a_renamed_key_goes_on_in_its_folders(tmp_path):
     out = shutil.copytree(STORED / "format-5/sweep", tmp_path / "sweep")
     small = TINY | {"network.hidden": [2], "keep_checkpoints": 1}
     groups, _ = expand("quick", out, small, {"ppo.entropy_anneal": [0.25, 0.5]})
-    (begun, old), (fresh, new) = (group.jobs[0] for group in groups)
+    (begun, old), (fresh, new) = ((g.jobs[0].config, g.jobs[0].path) for g in groups)
     assert (old.name, new.name) == ("ppo.entropy_fade=0.25", "ppo.entropy_fade=0.5")
     assert (begun.anneal_steps, begun.ppo.entropy_anneal, fresh.anneal_steps) == (80, 0.25, 320)
 

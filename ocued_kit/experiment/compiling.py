@@ -1,16 +1,67 @@
-"""Compiling the small programs of a run, which takes far longer than they ever run."""
+"""Compiling a runner once, for every seed, learning rate, temperature, level and partner."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import fields
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
 
-# XLA's older code generator, with few optimisations, needs a third of the time on a CPU. It adds
-# up in another order, so it is not for the rounds, whose logs must stay as they are.
+from ocued_kit.runners.runner import Runner
+from ocued_kit.settings import Settings
+
+# XLA's older code generator, with few optimisations, needs a third of the time on a CPU.
 QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+# A program takes these fields of its runner as arguments. Of a group, it takes the real numbers.
+VARIED = ("player", "partner", "given_levels", "anneal_steps", "ppo", "reward", "plr", "teacher")
+SIZES = ("replay",)  # Real numbers that decide the size of an array, and so cannot vary.
 
 
 def quick_jit(function: Callable[..., Any]) -> Any:
-    """`jax.jit`. An unknown option is an error, so only a version known to have these gets them."""
+    """`jax.jit` for a small program, which takes far longer to compile than it ever runs."""
+    # An unknown option is an error, so only a version that is known to have these gets them.
     known = jax.default_backend() == "cpu" and jax.__version__.startswith("0.10.")
     return jax.jit(function, compiler_options=QUICK if known else None)
+
+
+def program(
+    jit: Callable[..., Any], runner: Runner, is_shared: bool, *arguments: Any, **options: Any
+) -> tuple[Callable[..., Any], jax.stages.Traced]:
+    """The program `jit(runner_from, **options)` as a function of `arguments`, and its trace.
+
+    `runner_from(variables)` gives the runner back. If `is_shared`, a runner that differs only in
+    its variables gets the same program. A user's code is never shared, because it may read a
+    value that has changed since it was traced.
+    """
+    fixed, variables = _split(runner)
+    with suppress(Exception):  # A user's code may need a variable's value, as in `if rate > 0`.
+        jitted = (_shared if is_shared else _shared.__wrapped__)(jit, fixed, **options)
+        return partial(jitted, variables), jitted.trace(variables, *arguments)
+    jitted = jit(lambda _: runner, **options)
+    return partial(jitted, None), jitted.trace(None, *arguments)
+
+
+@lru_cache(32)
+def _shared(jit: Callable[..., Any], fixed: tuple[Any, ...], **options: Any) -> Any:
+    def runner_from(variables: dict[str, Any]) -> Runner:
+        kind, values = fixed[0], dict(fixed[1:])
+        for name, variable in variables.items():
+            group = values.get(name)
+            values[name] = group.model_copy(update=variable) if group else variable
+        return kind(**values)
+
+    return jit(runner_from, **options)
+
+
+def _split(runner: Runner) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The runner's class with its fixed fields, which compare by value, and then its variables."""
+    fixed = {field.name: getattr(runner, field.name) for field in fields(runner) if field.init}
+    variables = {}
+    for name in filter(fixed.__contains__, VARIED):
+        if isinstance(group := fixed[name], Settings):
+            variables[name] = {k: x for k, x in group if isinstance(x, float) and k not in SIZES}
+            fixed[name] = group.model_copy(update=dict.fromkeys(variables[name]))
+        else:
+            variables[name] = fixed.pop(name)
+    return (type(runner), *fixed.items()), jax.device_get(variables)

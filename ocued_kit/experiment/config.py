@@ -96,7 +96,7 @@ class Config(Settings):
 
     @property
     def groups(self) -> dict[str, Any]:
-        """Those that are declared elsewhere, by name."""
+        """The groups that the curriculum, the score, the network and the learner declare."""
         return self.model_extra or {}
 
 
@@ -166,8 +166,8 @@ def dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def to_config(values: Mapping[str, Any], may_lapse: Collection[str]) -> Config:
-    """Check settings given by dotted key. The groups in `may_lapse` are dropped if unused."""
+def to_config(values: Mapping[str, Any], optional: Collection[str]) -> Config:
+    """Check settings given by dotted key. The groups in `optional` are dropped if unused."""
     nested: dict[str, Any] = {}
     for key, value in values.items():
         *path, name = key.split(".")
@@ -180,7 +180,7 @@ def to_config(values: Mapping[str, Any], may_lapse: Collection[str]) -> Config:
         raise KitError("wrappers is a group of settings. Set wrappers.NAME to an amount.")
     env = EnvSettings.checked(nested.get("env", {}), "env.").spelled_out()
     keys = [*known_keys(), *(f"env.{key}" for key, _ in env)]
-    config = with_groups(Config.checked(nested | {"env": env}, also=keys), may_lapse, keys)
+    config = with_groups(Config.checked(nested | {"env": env}, also=keys), optional, keys)
     for key, reason in CURRICULA[config.curriculum].ignores.items():
         name, setting = key.split(".")
         own = getattr(config, name)
@@ -189,9 +189,7 @@ def to_config(values: Mapping[str, Any], may_lapse: Collection[str]) -> Config:
     return config.model_copy(update={"wrappers": config.wrappers.spelled_out()})
 
 
-def with_groups(
-    config: Config, may_lapse: Collection[str] = (), keys: Sequence[str] = ()
-) -> Config:
+def with_groups(config: Config, optional: Collection[str] = (), keys: Sequence[str] = ()) -> Config:
     """`config` with the groups that its code declares, and no others. `keys` are suggested."""
     given = {name: values for name, values in config.groups.items() if values is not None}
     groups = groups_for(CURRICULA[config.curriculum], given, keys)
@@ -209,7 +207,7 @@ def with_groups(
             raise unknown(
                 "setting", min(dotted({name: given[name]}), default=name), keys or known_keys()
             )
-        if name not in groups and name not in may_lapse:
+        if name not in groups and name not in optional:
             raise _unused(name, config)
     return Config(**{key: getattr(config, key) for key in Config.model_fields}, **groups)
 
@@ -219,4 +217,6 @@ def _unused(group: str, config: Config) -> KitError:
         if users := ", ".join(name for name in registry if group in declared_by(registry[name])):
             break
     where = f"under {config.curriculum}" if registry is CURRICULA else f"with this {registry.kind}"
-    return KitError(f"The {group}.* settings do nothing {where}. They are for {users}.")
+    return KitError(
+        f"The {group}.* settings do nothing {where}. They are for {users}.", keys=[group]
+    )

@@ -1,5 +1,7 @@
 """The signs that a run's numbers are no longer finite."""
 
+from pathlib import Path
+
 import jax
 import numpy as np
 
@@ -13,12 +15,13 @@ MAX_WEIGHT = np.sqrt(np.finfo(np.float32).max)
 
 
 def fault(
-    before: RunnerState, after: RunnerState, metrics: Metrics, number: int = 0, kept: str = ""
+    before: RunnerState, after: RunnerState, metrics: Metrics, number: int, folder: Path | None
 ) -> str | None:
     """What went wrong in the rounds up to `number`, if anything. `metrics` are `[round]`."""
     learned = np.diff(metrics["steps_learned"], prepend=before.student.steps) > 0
     if names := diverged(after, metrics, learned):
         rate = "teacher.learning_rate" if names == ["the teacher"] else "ppo.learning_rate"
+        kept = f" {folder} keeps the last good checkpoint." if folder else ""
         return (
             f"The loss turned NaN or infinite in round {number} for {' and '.join(names)}, so "
             f"training stopped.{kept} Try a lower {rate} or reward.scale."
@@ -33,7 +36,7 @@ def fault(
 
 
 def diverged(state: RunnerState, metrics: Metrics, learned: np.ndarray) -> list[str]:
-    """The names of the learners that did. A user's own goes by its place in the state."""
+    """The names of the learners that diverged. A user's own goes by its place in the state."""
     # A round in which the student did not learn logs NaN as its loss.
     places = [".student"] if np.any(learned & ~np.isfinite(metrics.get("loss", 0.0)).T) else []
     places += [".teacher"] if np.isinf(metrics.get("teacher_loss", 0.0)).any() else []

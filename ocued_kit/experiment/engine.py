@@ -1,10 +1,10 @@
-"""`fit`, compiled once for a run's seeds and devices, and called until the run ends."""
+"""The device's part of training: many rounds in one dispatch, for all seeds, on all devices."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain, count
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax
@@ -15,24 +15,22 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ocued_kit.envs.stacks import take
 from ocued_kit.errors import KitError
-from ocued_kit.experiment.compiling import quick_jit
+from ocued_kit.experiment.compiling import program, quick_jit
 from ocued_kit.experiment.config import Config
-from ocued_kit.experiment.divergence import fault
 from ocued_kit.experiment.memory import least_bytes, require_memory
 from ocued_kit.learning.parallel import ENVS, THREADS
 from ocued_kit.learning.ppo import Metrics
-from ocued_kit.runners.fitting import fit
+from ocued_kit.runners.fitting import repeat
 from ocued_kit.runners.runner import Runner, RunnerState
 
 SECONDS = 2.0  # About the longest that a dispatch lasts. Only then can an interrupt be heard.
-MOST_ROUNDS, MOST_LEVELS = 128, 2**17  # Whose metrics wait on the device.
+MOST_ROUNDS, MOST_LEVELS = 128, 2**17  # The metrics of this many may wait on the device.
 
 
-class Played(NamedTuple):
-    """What one dispatch did for one seed, as the host keeps it."""
+class Chunk(NamedTuple):
+    """The rounds that one seed played in one dispatch, as the host keeps them."""
 
-    seed: int  # Its place among the engine's.
-    state: RunnerState
+    state: RunnerState  # After the last of them.
     metrics: Metrics  # [round]
 
 
@@ -55,114 +53,101 @@ def mesh_for(config: Config) -> Mesh | None:
     return Mesh(np.array(found[:count]), (ENVS,)) if count > 1 else None
 
 
-def leads(mesh: Mesh | None) -> bool:
-    """Whether this process writes the run. Of several that share it, only the first does."""
-    return mesh is None or jax.process_index() == 0
-
-
 def batches_seeds() -> bool:
     """A GPU takes all seeds as one batch. A CPU is quicker with a seed on each of its cores."""
     return jax.default_backend() != "cpu"
 
 
-def jit_init(runner: Runner) -> Any:
+def jit_init(runner_from: Callable[..., Runner]) -> Any:
     """The program that makes a seed's first state."""
-    return quick_jit(runner.init)
+    return quick_jit(lambda variables, key: runner_from(variables).init(key))
 
 
-def jit_play(runner: Runner, most: int, sharding: NamedSharding | None) -> Any:
+def jit_play(runner_from: Callable[..., Runner], most: int, sharding: NamedSharding | None) -> Any:
     """The program that plays up to `most` rounds for a batch of seeds."""
 
-    def play(batch: list[RunnerState], rounds: Any, stops: Any) -> list[Any]:
+    def play(variables: Any, batch: list[RunnerState], rounds: Any, stops: Any) -> list[Any]:
+        def one(state: RunnerState, stop: Any) -> Any:
+            return repeat(runner_from(variables).update, most, state, (rounds, stop))
+
         if len(batch) == 1:
-            return [fit(runner, batch[0], most, (rounds, stops[0]))]
-        stacked = jax.tree.map(lambda *seeds: jnp.stack(seeds), *batch)
-        results = jax.vmap(lambda one, stop: fit(runner, one, most, (rounds, stop)))(stacked, stops)
+            return [one(batch[0], stops[0])]
+        results = jax.vmap(one)(jax.tree.map(lambda *seeds: jnp.stack(seeds), *batch), stops)
         return [take(results, seed) for seed in range(len(batch))]
 
-    return jax.jit(play, out_shardings=sharding, donate_argnums=0)
+    return jax.jit(play, out_shardings=sharding, donate_argnums=1)
 
 
 class Engine:
-    """Plays many rounds in a dispatch, in which the device writes each state over the last."""
+    """It plays on threads of its own, so that the device need not wait for logs and files."""
 
-    def __init__(self, runner: Runner, states: Sequence[RunnerState], config: Config) -> None:
-        """Trace the update, so that a slip in a user's curriculum shows before any is run."""
+    def __init__(
+        self, runner: Runner, states: Sequence[RunnerState], config: Config, is_shared: bool
+    ) -> None:
+        """Compile the rounds, and check that they fit in memory."""
         mesh = self._mesh = mesh_for(config)
-        self._config, self._states = config, jax.tree.map(_on_host, list(states))
         width = self._width = len(states) if batches_seeds() else 1
+        at_once = 1 if mesh else min(len(states) // width, THREADS)
         require_memory(least_bytes(runner) * width // (mesh.size if mesh else 1), config)
         if mesh:
             _check_agreement(states)
         # Every device holds the whole state. Only the envs are shared out.
         self._everywhere = NamedSharding(mesh, PartitionSpec()) if mesh else None
-        most = self._most = int(np.clip(MOST_LEVELS // runner.envs, 1, MOST_ROUNDS))
-        self._play = jit_play(runner, most, self._everywhere)
-        self._upload()
+        self._most = int(np.clip(MOST_LEVELS // runner.envs, 1, MOST_ROUNDS))
+        self.load(states)
         with self._on_devices():
-            self._traced = self._play.trace(self._live[:width], 1, np.zeros(width, np.uint32))
+            arguments = self._states[:width], 1, np.zeros(width, np.uint32)
+            options = {"most": self._most, "sharding": self._everywhere}
+            self._play, traced = program(jit_play, runner, is_shared, *arguments, **options)
+            plan = traced.lower().compile().memory_analysis()
+        if plan:
+            require_memory(at_once * (plan.temp_size_in_bytes + plan.output_size_in_bytes), config)
+        self.threads = ThreadPoolExecutor(at_once)
+        self.playing: list[Future[list[Chunk]]] = []
 
-    def dispatches(self, next_stop: Callable[[int, int], int], grouped: bool) -> Iterator[Played]:
-        """Play each seed from its `steps` to `next_stop(seed, steps)`, until none is further on."""
-        self._compile()
-        rounds = 1
-        while True:
-            steps = [int(state.student.steps) for state in self._states]
-            stops = np.array([next_stop(*each) for each in enumerate(steps)], np.uint32)
-            if (stops <= steps).all():
-                return
-            began = time.perf_counter()
-            played = [each for each in self._dispatch(rounds, stops) if len(each.metrics["round"])]
-            pace = (time.perf_counter() - began) / max(len(p.metrics["round"]) for p in played)
-            if rounds > 1 and any(fault(self._states[p.seed], p.state, p.metrics) for p in played):
-                self._upload()  # Go back, to find the last good round in smaller groups.
-                rounds = 1
-                continue
-            for each in played:
-                self._states[each.seed] = each.state
-                yield each
-            rounds = int(np.clip(SECONDS / pace, 1, min(2 * rounds, self._most if grouped else 1)))
-            if self._mesh:  # The processes' clocks differ.
-                rounds = int(multihost_utils.broadcast_one_to_all(rounds))
-
-    def _dispatch(self, rounds: int, stops: np.ndarray) -> Iterator[Played]:
-        def batch_from(first: int) -> Iterator[Played]:
-            seeds = slice(first, first + self._width)
-            with self._on_devices():
-                results = self._play(self._live[seeds], rounds, stops[seeds])
-            self._live[seeds] = [state for state, _ in results]
-            return map(_trimmed, count(first), jax.tree.map(_on_host, results))
-
-        firsts = range(0, len(stops), self._width)
-        if len(firsts) == 1 or self._mesh:
-            return chain(*map(batch_from, firsts))
-        with ThreadPoolExecutor(THREADS) as threads:
-            return chain(*threads.map(batch_from, firsts))
-
-    def _upload(self) -> None:
-        """Give the device a copy of the states, which is its own to write over."""
+    def load(self, states: Sequence[RunnerState]) -> None:
+        """Give the device a copy of the states to write over. It begins with a single round."""
+        self.rounds, states = 1, jax.tree.map(_on_host, list(states))
         if self._mesh:
             place = jax.jit(lambda states: states, out_shardings=self._everywhere)
-            self._live = place(jax.device_get(self._states))
+            self._states = place(jax.device_get(states))
         else:
-            self._live = jax.device_put(self._states, may_alias=False)
+            self._states = jax.device_put(states, may_alias=False)
 
-    def _compile(self) -> None:
-        """XLA then knows how much memory a round takes. `jit` finds the program in its cache."""
-        with self._on_devices():
-            planned = self._traced.lower().compile().memory_analysis()
-        at_once = 1 if self._mesh else min(len(self._states) // self._width, THREADS)
-        if planned:
-            each = planned.temp_size_in_bytes + planned.output_size_in_bytes
-            require_memory(at_once * each, self._config)
+    def start(self, stops: Sequence[int]) -> None:
+        """Begin a dispatch of `rounds` rounds. A seed ends sooner if its steps reach its stop."""
+
+        def play(first: int) -> list[Chunk]:
+            seeds, began = slice(first, first + self._width), time.perf_counter()
+            with self._on_devices():
+                results = self._play(self._states[seeds], self.rounds, np.uint32(stops[seeds]))
+            self._states[seeds] = [state for state, _ in results]
+            chunks = [_trimmed(*result) for result in jax.tree.map(_on_host, results)]
+            rounds = max(len(chunk.metrics["round"]) for chunk in chunks)
+            self._seconds.append((time.perf_counter() - began) / max(rounds, 1))
+            return chunks
+
+        self._seconds: list[float] = []  # For each batch of seeds: how long a round took.
+        firsts = range(0, len(stops), self._width) if any(stops) else []
+        self.playing = [self.threads.submit(play, first) for first in firsts]
+
+    def finish(self) -> list[Chunk]:
+        """Wait for the dispatch, and return each seed's chunk."""
+        return list(chain(*(batch.result() for batch in self.playing)))
+
+    def speed_up(self) -> None:
+        """Double the rounds of a dispatch, as long as it still lasts about `SECONDS` at most."""
+        rounds = int(np.clip(SECONDS / sum(self._seconds), 1, min(2 * self.rounds, self._most)))
+        # The processes' clocks differ.
+        self.rounds = int(multihost_utils.broadcast_one_to_all(rounds)) if self._mesh else rounds
 
     def _on_devices(self) -> AbstractContextManager[Any]:
         return jax.set_mesh(self._mesh) if self._mesh else nullcontext()
 
 
-def _trimmed(seed: int, result: tuple[RunnerState, Metrics]) -> Played:
-    state, metrics = result
-    return Played(seed, state, jax.tree.map(lambda x: x[: metrics["round"].max()], metrics))
+def _trimmed(state: RunnerState, metrics: Metrics) -> Chunk:
+    """Drop the rows of the rounds that were not played."""
+    return Chunk(state, jax.tree.map(lambda x: x[: metrics["round"].max()], metrics))
 
 
 def _on_host(array: jax.Array) -> Any:

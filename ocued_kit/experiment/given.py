@@ -1,6 +1,5 @@
-"""Values that know where they came from, so that a refusal can say it."""
+"""Settings that know where they came from, so that a refusal can name the file or the flag."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ class Given:
 
     value: Any
     source: str  # Such as "--set", "the preset quick" or a file's path.
-    by: Literal["user", "preset", "run"] = "user"  # A run's `config.json` records, and not asks.
+    by: Literal["user", "preset", "run"] = "user"  # "run" is a stored run's `config.json`.
     key: str = ""  # As it was written there.
 
 
@@ -58,6 +57,7 @@ def for_whom(key: str) -> tuple[str | None, str]:
 
 
 def _plain(key: str, value: Any) -> Any:
+    """`value` in Python's own types, and a name in the letter case in which the kit spells it."""
     if key.startswith(SWEEP):
         if isinstance(value, range) or not is_list(value):  # A range may be too long to list.
             return value
@@ -82,30 +82,25 @@ def _is_float32(value: Any) -> bool:
 
 
 @contextmanager
-def traced(values: Layer, *suspects: str) -> Iterator[None]:
-    """Add to a refusal where the values that it names came from.
+def naming_sources(values: Layer, *keys: str) -> Iterator[None]:
+    """End any refusal with the file, flag or preset that gave each value which it is about.
 
-    If it names none of the user's, then it is about those whose keys begin with a suspect.
+    It is about `keys`, or else the keys that it carries. A user's `check` need only name them.
     """
+
+    def is_about(key: str, wanted: str) -> bool:
+        is_part = f"{key}.".startswith(f"{wanted}.") or wanted.startswith(f"{key}.")
+        is_name = wanted in (key.removeprefix("wrappers."), str(values[key].value))
+        return key == wanted or ((is_part or is_name) and values[key].by != "preset")
+
     try:
         yield
     except KitError as error:
-        complaint = re.split("Did you mean|Choose from|Set one of", str(error))[0]
-        words = {w for w in re.findall(r"\w+(?:\.[a-z*]\w*)*", complaint) if not w.isalnum()}
-        # A key such as `steps` is a common word too, so it counts only as a subject or in quotes.
-        words |= set(re.findall(r"(?<![\w.])\w+(?= \(|=| cannot | is | must )", complaint))
-        words |= set(re.findall(r"(?<!\w)'([^']*)'", complaint))
-        users = [key for key, each in values.items() if each.by != "preset"]
-        named = [key for key in users if words & _mentions(key, values[key].value)]
-        named = named or [key for key in users if key.startswith(suspects)]
-        by_source: dict[str, dict[str, None]] = {}
-        for key in named + [key for key in values if key in words]:
-            by_source.setdefault(values[key].source, {})[values[key].key] = None
-        said = "; ".join(f"{source} gave {', '.join(keys)}" for source, keys in by_source.items())
+        words = {word.strip("(),.:").partition("=")[0] for word in str(error).split()}
+        wanted = keys or error.keys or words & values.keys()
+        by_source: dict[str, list[str]] = {}
+        for key in sorted(values, key=lambda key: values[key].by == "preset"):
+            if any(is_about(key, each) for each in wanted):
+                by_source.setdefault(values[key].source, []).append(values[key].key)
+        said = "; ".join(f"{source} gave {', '.join(own)}" for source, own in by_source.items())
         raise KitError(f"{error} ({said})" if said else error) from None
-
-
-def _mentions(key: str, value: Any) -> set[str]:
-    """The words by which a message may speak of a setting."""
-    group, _, name = key.rpartition(".")
-    return {key, name, f"{group}.*", repr(value)[1:-1] if isinstance(value, str) else key}

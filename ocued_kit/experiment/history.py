@@ -2,17 +2,28 @@
 
 import shutil
 import sys
-from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from ocued_kit.envs.stacks import unstack
+from ocued_kit.errors import KitError
+from ocued_kit.experiment import level_log
 from ocued_kit.experiment.config import Config
 from ocued_kit.experiment.level_log import Row
 from ocued_kit.experiment.tables import LOGS, SNAPSHOTS, Contents
+from ocued_kit.learning.ppo import Metrics
+from ocued_kit.runners.runner import Runner
 from ocued_kit.storage import migrations
+
+IDLE = (
+    "The student has not learned for {} rounds, so the run would never end. "
+    "Does the curriculum's update put the new student into the state that it returns? "
+    "If it waits for a buffer to fill, are there that many different levels?"
+)
 
 
 class History(NamedTuple):
@@ -20,6 +31,34 @@ class History(NamedTuple):
 
     logs: list[Row]
     snapshots: list[Row]
+
+    @classmethod
+    def read(cls, folder: Path) -> "History":
+        """The whole rows of a run's tables. A table that cannot be read at all is refused."""
+        logs, snapshots = (table.read(folder, keep_unended=True) for table in (LOGS, SNAPSHOTS))
+        for rows, fault, path in [logs, snapshots] if snapshots.path.exists() else [logs]:
+            if fault and not rows:
+                raise KitError(f"{path} {fault}. Training the run again goes on without its rows.")
+            if fault:
+                print(f"{path} {fault}.", file=sys.stderr)
+        return cls(logs.rows, snapshots.rows)
+
+    def extended(self, rounds: Metrics, runner: Runner, config: Config) -> "History":
+        """A copy with a row for each of `rounds`, and some of their levels where that is due."""
+        logs, snapshots, every = [*self.logs], [*self.snapshots], config.snapshot_every
+        for metrics in unstack(rounds):
+            trained_on, last = metrics.pop("trained_on", None), last_row(logs)
+            row = _row(last, metrics)
+            before, done = last["steps_learned"], row["steps_learned"]
+            if len(logs) >= runner.patience and logs[-runner.patience]["steps_learned"] == done:
+                raise KitError(IDLE.format(runner.patience))
+            if done > before and trained_on:
+                columns = level_log.described(runner.env, trained_on)
+                row |= level_log.averages(columns)
+                if is_due(every, before, done, config) or (every and not before):
+                    snapshots += level_log.snapshot(runner.env, trained_on["level"], columns, row)
+            logs.append(row)
+        return History(logs, snapshots)
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The logs, counters first, and the snapshots."""
@@ -46,8 +85,27 @@ def last_row(logs: list[Row]) -> Row:
     return logs[-1] if logs else dict.fromkeys(LOGS.required, 0)
 
 
+def is_due(every: int, before: int, done: int, config: Config) -> bool:
+    """Whether the steps from `before` to `done` passed a multiple of `every`, or ended the run."""
+    return every > 0 and (done >= config.steps or done // every > before // every)
+
+
+def _row(last: Row, metrics: Metrics) -> Row:
+    """The log's next row. It holds no clock time, so that equal runs have equal logs."""
+    for name, value in metrics.items():
+        if np.ndim(value):
+            raise KitError(f"The metric {name!r} has shape {np.shape(value)}. Log single numbers.")
+    learned = int(metrics["steps_learned"])
+    played = int(metrics.get("steps_played", learned - last["steps_learned"]))
+    return {name: float(value) for name, value in metrics.items()} | {
+        "round": last["round"] + 1,
+        "steps_learned": learned,
+        "steps_played": last["steps_played"] + played,
+    }
+
+
 def recover(
-    folder: Path, config: Config, header: Mapping[str, Any], learned: int, writes: bool
+    folder: Path, config: Config, header: dict[str, Any], learned: int, writes: bool
 ) -> History:
     """The history up to a checkpoint. Whatever is missing is named, and the run goes on."""
     end, found = header["round"], (LOGS.read(folder), SNAPSHOTS.read(folder))
@@ -55,32 +113,20 @@ def recover(
         sorted((row for row in table.rows if row["round"] <= end), key=lambda row: row["round"])
         for table in found
     )
-    history = History(logs, snapshots)
+    every = config.snapshot_every * config.env.build().has("write_level")
+    header = migrations.checkpoint_header(header, logs, snapshots, learned, every)
     if writes:
-        # Checkpoints of earlier releases hold the round alone.
-        lost = header.get("snapshots", len(snapshots)) - len(snapshots)
-        unsure = "snapshots" not in header and _lacks_last_snapshot(history, config, learned)
-        _report(found[0], logs, header.get("logs", end) - len(logs))
-        _report(found[1], snapshots, None if unsure else lost)
-    if (last := last_row(logs))["round"] < end:
-        pace = last["steps_played"] / last["steps_learned"] if last["steps_learned"] else 1
-        played = header.get("steps_played", round(pace * learned))
-        logs.append({"round": end, "steps_learned": learned, "steps_played": played})
-    return history
+        _report(found[0], logs, header["logs"])
+        _report(found[1], snapshots, header["snapshots"])
+    if last_row(logs)["round"] < end:
+        counters = {"steps_learned": learned, "steps_played": header["steps_played"]}
+        logs.append({"round": end} | counters)
+    return History(logs, snapshots)
 
 
-def _lacks_last_snapshot(history: History, config: Config, learned: int) -> bool:
-    """Whether a run that takes snapshots has none from the last interval that it began."""
-    every, (logs, snapshots) = config.snapshot_every, history
-    reports_levels = snapshots or any(key.startswith("level_") for key in last_row(logs))
-    if not (every and reports_levels and config.env.build().has("write_level")):
-        return False
-    return not snapshots or snapshots[-1]["steps_learned"] < learned // every * every
-
-
-def _report(found: Contents, kept: list[Row], lost: int | None) -> None:
-    """Say what a table has lost (None for an unknown number of rows), and keep its file."""
-    path = found.path
+def _report(found: Contents, kept: list[Row], written: int | None) -> None:
+    """Say what a table has lost, and keep its file. `written` is None for "more than are kept"."""
+    path, lost = found.path, None if written is None else written - len(kept)
     if lost is not None and lost <= 0 and not (found.fault and path.exists()):
         return
     words = [f"{path} {found.fault or 'is not whole'}."]

@@ -116,7 +116,7 @@ class Flags:
     def __init__(self, values: Mapping[str, Any]) -> None:
         given = {key: value for key, value in values.items() if value is not None}
         self.unread = {key: BOOLEANS.get(str(value), value) for key, value in given.items()}
-        self.refused: list[str] = []
+        self.refused: dict[str, str] = {}  # By key.
         self.notes: list[str] = []
 
     def get(self, key: str, default: Any) -> Any:
@@ -132,7 +132,7 @@ class Flags:
         """What the value means, out of those that the kit can honour."""
         value = self.get(key, default)
         if value not in meanings:
-            self.refused.append(f"{key}={value!r} (only {' or '.join(map(repr, meanings))})")
+            self.refused[key] = f"{key}={value!r} (only {' or '.join(map(repr, meanings))})"
         return meanings.get(value, meanings[default])
 
     def fixed(self, **values: Any) -> None:
@@ -140,7 +140,7 @@ class Flags:
         for key, only in values.items():
             value = self.unread.pop(key, only)
             if value != only or (isinstance(value, bool) and not isinstance(only, bool)):
-                self.refused.append(f"{key}={value!r} (only {only!r})")
+                self.refused[key] = f"{key}={value!r} (only {only!r})"
 
     def renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
         """Our settings for those of `names` that are given."""
@@ -169,8 +169,8 @@ def translate(values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         if keys := [key for key in flags.unread if re.fullmatch(pattern, key)]:
             notes.append(f"Not used, because {reason}: {', '.join(keys)}.")
             flags.unread = {key: value for key, value in flags.unread.items() if key not in keys}
-    if refused := flags.refused + [f"{key} (unknown in such a run)" for key in flags.unread]:
-        raise KitError(f"The kit cannot honour {'; '.join(refused)}.")
+    if refused := flags.refused | {key: f"{key} (unknown in such a run)" for key in flags.unread}:
+        raise KitError(f"The kit cannot honour {'; '.join(refused.values())}.", keys=refused)
     return settings | {"curriculum": curriculum}, notes
 
 

@@ -26,18 +26,19 @@ from ocued_kit.evaluation.partners import (
 from ocued_kit.evaluation.population import Population
 from ocued_kit.experiment.config import Config, dotted, known_groups, registries, to_config
 from ocued_kit.experiment.engine import mesh_for
-from ocued_kit.experiment.given import Layer, given, traced
-from ocued_kit.experiment.sources import merge, read_layers, settle
+from ocued_kit.experiment.given import Layer, given, naming_sources
+from ocued_kit.experiment.sources import read_layers, settle
 from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation
 from ocued_kit.learning.ppo import LEARNERS
 from ocued_kit.learning.rollout import refuse_joint
 from ocued_kit.models.network import NETWORKS
 from ocued_kit.models.player import observation_shape, refuse_held_out
-from ocued_kit.models.policy import Policy, PolicyCard, code_hashes
+from ocued_kit.models.policy import POLICY_COPIES, Policy, PolicyCard, code_hashes
 from ocued_kit.models.settings import Layers
 from ocued_kit.registry import Registry
+from ocued_kit.runners.fitting import check_sizes
 from ocued_kit.runners.runner import CURRICULA, Runner
-from ocued_kit.settings import declared_by
+from ocued_kit.settings import declared_by, is_built_in
 
 PARTNERS = "partners"  # The folder in which a run keeps its copy of a population.
 
@@ -53,6 +54,16 @@ class Plan:
     card: PolicyCard
     notes: list[str]  # For the user, on keys that go unused.
     names: dict[str, str]  # By role: what the user called `init` and `partner`.
+    sources: Layer  # Each setting as it was given.
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the run, its partners included, uses the kit's own code alone."""
+        members = self.population.policies().values() if self.population else ()
+        cards = [policy.card for policy in (*self.policies.values(), *members)]
+        own = [registry[name] for registry, name in self.named().values()]
+        own += [part for card in cards for part in card.code()]
+        return all(map(is_built_in, own))
 
     def hashes(self) -> dict[str, str]:
         """What makes a run another run, although its settings are the same."""
@@ -88,7 +99,7 @@ class Plan:
             reward=config.reward,
             envs=config.envs,
             rollout_steps=config.rollout_steps,
-            anneal_steps=anneal_steps,
+            anneal_steps=float(anneal_steps),
             given_levels=self.given_levels,
             joint=config.pairing.joint,
             partner=self._partner(env, start),
@@ -105,11 +116,6 @@ class Plan:
         return partner_for(env, self.policies.get("partner", self.config.partner))
 
 
-def policy_file(role: str) -> str:
-    """Where a run keeps its copy of the policy that it started from, or of its partner."""
-    return f"{role}.safetensors"
-
-
 def make_plan(source: str | Path, changes: Mapping[str, Any]) -> Plan:
     """The run that a preset or a file asks for, with `changes` laid over it."""
     return plan_of([*read_layers(source), given(changes)])
@@ -121,30 +127,31 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
     plain = {key: each.value for key, each in values.items()}
     names = {role: name for role in ("init", "partner") if (name := _name_of(plain.get(role)))}
     levels, init = plain.pop("levels", None), plain.pop("init", None)
-    with traced(values, "partner"):
+    with naming_sources(values, "partner"):
         refuse_functions(plain.get("partner"), "partner in training")
         partner = resolve_partner(plain.pop("partner", SELF), also=(DESIGN,))
         population = _to_train_beside(partner) if isinstance(partner, list) else None
     policies = {"partner": partner} if isinstance(partner, Policy) else {}
     if init is not None:
-        with traced(values, "init"):
+        with naming_sources(values, "init"):
             policies["init"] = start = cast(Policy, resolve(init, (), "policy to start from"))
-            plain |= _inherited(start, values, layers[-1], notes)
+        with naming_sources(values):
+            plain |= _inherited(start, values, notes)
     plain["partner"] = PARTNERS if population else partner
-    plain |= {role: policy_file(role) for role in policies}
+    plain |= {role: POLICY_COPIES[role] for role in policies}
     asked_for = {key.partition(".")[0] for key, each in values.items() if each.by == "user"}
-    with traced(values, "env.name"):
-        config = to_config(plain, may_lapse=known_groups().keys() - asked_for)
+    with naming_sources(values):
+        config = to_config(plain, optional=known_groups().keys() - asked_for)
         env = config.env.build()
         _check_fit(config, env)
     others = [*policies.values(), *(population.policies().values() if population else ())]
-    with traced(values, "partner", "init"):
+    with naming_sources(values, "partner", "init"):
         card = _card(config, env, policies.get("init"), others)
         size = required_size([Policy(card, None), *others])
 
     stacked = None
     if levels is not None:
-        with traced(values, "levels"):
+        with naming_sources(values, "levels"):
             named = named_levels(env, levels)
             size = size or max(env.size_of(level) for level in named.values())
             stacked = stack(list(fitted(env, named, size).values()))
@@ -158,8 +165,8 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
             "generated. To train in theirs, give it as --level."
         )
     card = card.model_copy(update={"recipe": config.recipe()})
-    plan = Plan(config, policies, population, stacked, card, notes + _unused(config), names)
-    with traced(values, "curriculum", "levels", "partner", *(f"{g}." for g in config.groups)):
+    plan = Plan(config, policies, population, stacked, card, notes + _unused(config), names, values)
+    with naming_sources(values):
         if levels is None and size not in (None, env.generated_size()):
             raise KitError(
                 f"The partner's view is fixed at {size}. Set env.height and env.width to it."
@@ -208,7 +215,7 @@ def _card(
 
 def _check_runner(runner: Runner, config: Config) -> None:
     """A fault in the sizes, the curriculum, the network, a wrapper or the partner shows now."""
-    runner.check_sizes()
+    check_sizes(runner)
     mesh_for(config)
     runner.check()
     runner.player.network.check()
@@ -240,21 +247,21 @@ def _to_train_beside(populations: list[Population]) -> Population:
     return Population({str(n): member for n, member in enumerate(members.values(), 1)})
 
 
-def _inherited(start: Policy, values: Layer, changes: Layer, notes: list[str]) -> dict[str, Any]:
-    """The view and the network come with the weights, and only the usual ones give way to them."""
+def _inherited(start: Policy, values: Layer, notes: list[str]) -> dict[str, Any]:
+    """The view and the network that come with `init`'s weights. Nobody may have asked for others.
+
+    The values of `quick`, and the network of `local`, are only what is usual. A stored run's
+    `config.json` holds every value, wanted or not.
+    """
     own = {"view", "wrappers", "network", *(start.card.model_extra or {})}
     inherited = dotted(start.card.model_dump(include=own, mode="json"))
     del inherited["network.precision"]  # The same weights serve either.
     for key, value in inherited.items():
-        if not (asked := values.get(key)) or asked.value == value:
-            continue
-        conflict = f"The policy to start from has {key}={value!r}, so not {asked.value!r}."
-        usual = [merge(read_layers(name)) for name in ["quick"] + ["local"] * (key != "view")]
-        is_usual = any(key in preset and preset[key].value == asked.value for preset in usual)
-        # A run's record holds every value, wanted or not. So may a file that began as a preset.
-        if key in changes or not (is_usual or asked.by == "run"):
-            raise KitError(conflict)
-        if asked.by != "preset":
+        usual = ("the preset quick", "the preset local" * (key != "view"))
+        if (asked := values.get(key)) and asked.value != value and asked.source not in usual:
+            conflict = f"The policy to start from has {key}={value!r}, so not {asked.value!r}."
+            if asked.by != "run":
+                raise KitError(conflict, keys=[key])
             notes.append(conflict)
     return inherited
 

@@ -10,7 +10,7 @@ from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.partners import BASELINES, DESIGN, SELF
 from ocued_kit.experiment import original
 from ocued_kit.experiment.config import RunRecord, dotted
-from ocued_kit.experiment.given import ORIGINAL, SWEEP, Layer, for_whom, given, traced
+from ocued_kit.experiment.given import ORIGINAL, SWEEP, Layer, for_whom, given, naming_sources
 from ocued_kit.experiment.presets import PAPER_RUNS, PRESETS
 from ocued_kit.learning.ppo import LEARNERS
 from ocued_kit.models.network import NETWORKS
@@ -69,7 +69,7 @@ def settle(layers: Sequence[Layer]) -> tuple[Layer, list[str]]:
         source = " or ".join(dict.fromkeys(flag.source for flag in flags.values()))
         if not under(ORIGINAL, layers[0]):
             raise KitError(f"{NOT_ORIGINAL} ({source} gave {ORIGINAL}{min(flags)})")
-        with traced(flags):
+        with naming_sources(flags):
             ours, notes = original.translate({key: flag.value for key, flag in flags.items()})
         merged = merge([*read_layers("paper"), layers[0], given(ours, source), *layers[1:]])
     chosen = str(merged["curriculum"].value) if "curriculum" in merged else "dr"
@@ -77,12 +77,12 @@ def settle(layers: Sequence[Layer]) -> tuple[Layer, list[str]]:
     for key, each in merged.items():
         curriculum, setting = for_whom(key)
         if curriculum is not None:
-            with traced({key: each}, key):
+            with naming_sources({key: each}, key):
                 curriculum = CURRICULA.spelling(curriculum)
                 CURRICULA[curriculum]  # A misspelt name would otherwise pass unnoticed.
         if not key.startswith((SWEEP, ORIGINAL)):
             tables.setdefault(curriculum, {})[setting] = each
-    with traced(merged, "curriculum"):
+    with naming_sources(merged, "curriculum"):
         names = [None, *_lineage(chosen)]
     values = {key: each for name in names for key, each in tables.get(name, {}).items()}
     own = set_by_class(CURRICULA[chosen])  # A preset's values for its parent give way to these.
@@ -150,7 +150,7 @@ def _from_json(path: Path) -> Layer:
 
 
 def _to_repeat(record: Any) -> dict[str, Any]:
-    """A stored run's settings. Those of its curriculum lapse if another is chosen."""
+    """A stored run's settings. Those of its curriculum are dropped if another is chosen."""
     config = RunRecord.parse(record).config
     values = config.model_dump(mode="json")
     if config.anneal_steps == config.steps:

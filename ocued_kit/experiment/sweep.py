@@ -13,8 +13,16 @@ from ocued_kit.arguments import as_path, builtin, is_list, whole
 from ocued_kit.errors import KitError, about, unequal_steps
 from ocued_kit.evaluation.matches import MAX_SEED
 from ocued_kit.experiment.config import Config
-from ocued_kit.experiment.folder import check_free
-from ocued_kit.experiment.given import ORIGINAL, SWEEP, Given, Layer, arguments, given, traced
+from ocued_kit.experiment.folder import RunFolder
+from ocued_kit.experiment.given import (
+    ORIGINAL,
+    SWEEP,
+    Given,
+    Layer,
+    arguments,
+    given,
+    naming_sources,
+)
 from ocued_kit.experiment.plan import Plan, plan_of
 from ocued_kit.experiment.sources import merge, read_layers, under
 from ocued_kit.models.policy import run_folders
@@ -29,7 +37,7 @@ class Group(NamedTuple):
 
     name: str  # Of its folder; empty if only seeds are swept.
     plan: Plan
-    jobs: list[tuple[Config, Path | None]]  # Each seed's config and folder.
+    jobs: list[RunFolder]  # One for each seed.
 
 
 def expand(
@@ -96,18 +104,14 @@ def _options(name: str, key: str, axis: Given) -> Iterator[tuple[str, Layer]]:
 def _group(name: str, layers: list[Layer], out: Path | None, seeds: Given | None) -> Group:
     with about(name):
         plan = plan_of(layers)
-    with traced({key.removeprefix(SWEEP): each for key, each in merge(layers).items()}):
-        return Group(name, plan, _jobs(plan, out, seeds))
-
-
-def _jobs(plan: Plan, out: Path | None, seeds: Given | None) -> list[tuple[Config, Path | None]]:
-    jobs = [(plan.config, out)]
-    if seeds:
+    with naming_sources(plan.sources | ({"seed": seeds} if seeds else {})):
+        if not seeds:
+            return Group(name, plan, [RunFolder(out, plan, plan.config)])
         configs = [Config.checked(dict(plan.config) | {"seed": seed}) for seed in seeds.value]
         if len({config.seed for config in configs}) < len(configs):
             raise KitError(f"The seeds must be different numbers, not {seeds.value}.")
-        jobs = [(config, out and out / f"seed-{config.seed}") for config in configs]
-    return [(check_free(path, plan, config), path) for config, path in jobs]
+        jobs = [RunFolder(out and out / f"seed-{own.seed}", plan, own) for own in configs]
+        return Group(name, plan, jobs)
 
 
 def _print_notes(groups: list[Group]) -> None:

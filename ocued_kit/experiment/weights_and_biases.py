@@ -8,8 +8,8 @@ from typing import Any
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import Config
 from ocued_kit.experiment.level_log import Row
+from ocued_kit.experiment.loop import Callback
 from ocued_kit.experiment.sweep import TRAINING
-from ocued_kit.experiment.training import Callback
 
 
 @contextmanager

@@ -19,7 +19,8 @@ from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import play_matches
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import BASELINES, Who, resolve
-from ocued_kit.models.encoders import RELU_GAIN, dense
+from ocued_kit.models.convolution import RELU_GAIN
+from ocued_kit.models.encoders import dense
 from ocued_kit.models.network import NETWORKS, ActorCritic, Trunk
 from ocued_kit.models.player import NetworkPlayer
 

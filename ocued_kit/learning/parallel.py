@@ -63,8 +63,8 @@ def _filled(result: Any, work: Callable[[], Any]) -> Any:
     return jax.tree.map(filled, result, jax.eval_shape(work), is_leaf=lambda part: part is None)
 
 
-def seldom(needed: Array, work: Callable[[], Any], unchanged: Any) -> Any:
-    """`work()`, inside the step loop. It is cheap, and gives `unchanged` unless it is `needed`.
+def skip_unless(needed: Array, work: Callable[[], Any], unchanged: Any) -> Any:
+    """`work()`, for cheap work in the step loop that gives `unchanged` unless it is `needed`.
 
     A CPU skips it. A GPU always does it, because to choose a branch it would wait for the host.
     """

@@ -10,12 +10,14 @@ from pydantic import Field
 
 from ocued_kit.envs.contract import Decision, Observation, Player
 from ocued_kit.envs.stacks import count_of, take, where
-from ocued_kit.learning.parallel import seldom
+from ocued_kit.learning.parallel import skip_unless
 from ocued_kit.models.player import NetworkPlayer, sample
 from ocued_kit.settings import Settings
 
 SHORTEST_SPELL, LONGEST_WORK, LONGEST_PAUSE = 5, 100, 2000  # Mean lengths, in steps.
-LOTS = 64  # For a partner's blind spots: one for each cell, and again in larger kitchens.
+MASK_CELLS = (
+    64  # Each has a draw that decides whether it is a blind spot. Larger levels repeat them.
+)
 
 
 class PairingSettings(Settings):
@@ -44,13 +46,13 @@ class DrawnPartner(Player):
         raise NotImplementedError
 
     def act_with(
-        self, traits: Any, key: Array, mind: Any, observation: Observation
+        self, traits: Any, key: Array, own: Any, observation: Observation
     ) -> tuple[Any, Decision]:
-        """`act`, given each env's traits."""
+        """Like `act`, but with each env's traits given. `own` is its memory besides them."""
         raise NotImplementedError
 
-    def blank_mind(self, shape: tuple[int, ...]) -> Any:
-        """Its memory besides the traits."""
+    def blank_own_memory(self, shape: tuple[int, ...]) -> Any:
+        """The blank form of its memory besides the traits."""
         raise NotImplementedError
 
     def draw_many(self, key: Array, count: int) -> Any:
@@ -59,19 +61,19 @@ class DrawnPartner(Player):
 
     def blank_memory(self, shape: tuple[int, ...]) -> Any:
         like = jax.eval_shape(lambda: self.draw_many(jax.random.key(0), shape[0]))
-        return jax.tree.map(jnp.zeros_like, like), self.blank_mind(shape)
+        return jax.tree.map(jnp.zeros_like, like), self.blank_own_memory(shape)
 
     def act(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
         draw_key, act_key = jax.random.split(key)
-        (old, mind), first, traits = memory, observation.first[:, 0], observation.traits
+        (old, own), first, traits = memory, observation.first[:, 0], observation.traits
 
         def renewed() -> Any:
             return jax.vmap(where)(first, self.draw_many(draw_key, len(first)), old)
 
         if traits is None:
-            traits = seldom(first.any(), renewed, old)
-        mind, decision = self.act_with(traits, act_key, mind, observation.replace(traits=None))
-        return (traits, mind), decision
+            traits = skip_unless(first.any(), renewed, old)
+        own, decision = self.act_with(traits, act_key, own, observation.replace(traits=None))
+        return (traits, own), decision
 
 
 class DesignedPartner(DrawnPartner):
@@ -107,7 +109,7 @@ class DesignedPartner(DrawnPartner):
             "changes": 1 / work + 1 / pause,  # How often it thinks again about whether to idle.
         }
         if self.settings.misperceives:
-            traits["lots"] = jax.random.uniform(jax.random.fold_in(key, 3), (LOTS,))
+            traits["mask_draws"] = jax.random.uniform(jax.random.fold_in(key, 3), (MASK_CELLS,))
             traits["overlooked"] = jnp.where(blind < self.settings.blind_spots, share**0.5, 0.0)
             traits["selfish"] = (selfish < self.settings.selfish).astype(float)
         return traits
@@ -117,18 +119,18 @@ class DesignedPartner(DrawnPartner):
             return state
         view, traits = cast(Any, self.view), memory[0]
         state = jax.vmap(view.overlook)(
-            context, state, agents[:, 0], traits["lots"], traits["overlooked"]
+            context, state, agents[:, 0], traits["mask_draws"], traits["overlooked"]
         )
         alone = jax.vmap(view.alone)(state, agents[:, 0])
         return jax.vmap(where)(self.flawed & (traits["selfish"] > 0), alone, state)
 
-    def blank_mind(self, shape: tuple[int, ...]) -> Any:
+    def blank_own_memory(self, shape: tuple[int, ...]) -> Any:
         return self.twin.blank_memory(shape), jnp.zeros(shape[0], bool)
 
     def act_with(
-        self, traits: Any, key: Array, mind: Any, observation: Observation
+        self, traits: Any, key: Array, own: Any, observation: Observation
     ) -> tuple[Any, Decision]:
-        (twin_key, slip_key, luck_key), (memory, idles) = jax.random.split(key, 3), mind
+        (twin_key, slip_key, luck_key), (memory, idles) = jax.random.split(key, 3), own
         memory, decision = self.twin.act(twin_key, memory, observation)
         slips, changes, rests = jax.random.uniform(luck_key, (3, len(idles)))
         rethinks = observation.first[:, 0] | (changes < traits["changes"])
@@ -146,14 +148,14 @@ class FrozenPopulation(DrawnPartner):
     def draw(self, key: Array) -> dict[str, Array]:
         return {"member": jax.random.randint(key, (), 0, count_of(self.members))}
 
-    def blank_mind(self, shape: tuple[int, ...]) -> Any:
+    def blank_own_memory(self, shape: tuple[int, ...]) -> Any:
         return self.members.blank_memory(shape)
 
     def act_with(
-        self, traits: Any, key: Array, mind: Any, observation: Observation
+        self, traits: Any, key: Array, own: Any, observation: Observation
     ) -> tuple[Any, Decision]:
         def one_env(key: Array, member: Array, game: Any) -> Any:
             return take(take(self.members, member).act(key, *take(game, None)), 0)
 
         keys = jax.random.split(key, len(observation.first))
-        return jax.vmap(one_env)(keys, traits["member"], (mind, observation))
+        return jax.vmap(one_env)(keys, traits["member"], (own, observation))

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from ocued_kit.envs.contract import Outcome
 from ocued_kit.errors import KitError
+from ocued_kit.learning.muon import even_out
 from ocued_kit.learning.rollout import Rollout, Trajectory
 from ocued_kit.models.player import NetworkPlayer, blank_observation, chosen
 from ocued_kit.registry import Registry
@@ -20,8 +21,6 @@ from ocued_kit.settings import Settings
 
 Metrics = dict[str, Any]
 HEADS = "actor's learner"  # Among the weights, its own heads. They are clipped with the actor.
-MUON_POLYNOMIAL = 3.4445, -4.775, 2.0315  # It lifts small singular values, and none above 1.21.
-MUON_PASSES, MUON_GAIN = 3, 1.2
 
 
 class RewardSettings(Settings):
@@ -129,7 +128,7 @@ LEARNERS: Registry[type["PPO"]] = Registry("learner")
 
 
 @LEARNERS.register("ppo")
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class PPO:
     """The learner, which any curriculum takes. A subclass adds to `loss`, and may add `heads`."""
 
@@ -211,9 +210,8 @@ class PPO:
                 'self.sow("intermediates", "features", x).'
             )
         keys = dict(zip(heads, jax.random.split(key, len(heads)), strict=True))
-        return Student.create(
-            player, {n: head.init(keys[n], features) for n, head in heads.items()}
-        )
+        weights = {name: head.init(keys[name], features) for name, head in heads.items()}
+        return Student.create(player, weights)
 
 
 def optimiser(ppo: PPOSettings, without_muon: tuple[str, ...] = ()) -> optax.GradientTransformation:
@@ -234,28 +232,3 @@ def clip(gradient: Any, max_norm: float) -> dict[str, Any]:
         part = {name: layer for name, layer in gradient.items() if name.startswith(owner)}
         clipped |= optax.clip_by_global_norm(max_norm).update(part, optax.EmptyState())[0]
     return clipped
-
-
-def even_out(step: Any, without: tuple[str, ...]) -> dict[str, Any]:
-    """Muon's idea (Jordan et al., 2024), applied to the matrices of Adam's `step`.
-
-    Such a step is mostly a few strong directions. Bringing its singular values nearer to one
-    another lets the weak directions learn too, which here takes far fewer samples. Layers
-    whose names begin like one in `without` are left as they are.
-    """
-    taken = {name: layers for name, layers in step.items() if not name.startswith(without)}
-    return step | jax.tree.map(lambda x: _orthogonalised(x) if x.ndim == 2 else x, taken)
-
-
-def _orthogonalised(step: Array) -> Array:
-    """A Newton-Schulz iteration, and then back to entries of about 1, like Adam's own."""
-    if len(step) > step.shape[1]:
-        return _orthogonalised(step.T).T
-    a, b, c = MUON_POLYNOMIAL
-
-    def once(_: Array, x: Array) -> Array:
-        gram = x @ x.T
-        return a * x + (b * gram + c * gram @ gram) @ x
-
-    x = jax.lax.fori_loop(0, MUON_PASSES, once, step / (jnp.linalg.norm(step) + 1e-7))
-    return MUON_GAIN * step.shape[1] ** 0.5 * x

@@ -12,7 +12,7 @@ from ocued_kit.envs.contract import Decision, Environment, Observation, Outcome,
 from ocued_kit.envs.stacks import take, where
 from ocued_kit.envs.wrappers import ViewWrapper, bare
 from ocued_kit.errors import KitError
-from ocued_kit.learning.parallel import seldom, spread
+from ocued_kit.learning.parallel import skip_unless, spread
 
 
 class Seat(struct.PyTreeNode):
@@ -82,7 +82,7 @@ class Trajectory(struct.PyTreeNode):
         return jnp.take_along_axis(self.team_actions, 1 - self.agents[None], axis=2)
 
     def of_envs(self, picked: Any) -> "Trajectory":
-        """That of some envs, with its time axis whole so that memory can be replayed."""
+        """The trajectory of some envs, with its time axis whole so that memory can be replayed."""
         timed = jax.tree.map(lambda x: x[:, picked], self.replace(memory=None, agents=None))
         memory, agents = spread(take((self.memory, self.agents), picked))
         return spread(timed, axis=1).replace(memory=memory, agents=agents)
@@ -107,7 +107,7 @@ class Rollout(struct.PyTreeNode):
 
     @property
     def steps(self) -> int:
-        """How many were played, in all envs together."""
+        """How many steps were played, in all envs together."""
         return self.episode_return.size
 
     def of_envs(self, picked: Any) -> "Rollout":
@@ -206,9 +206,8 @@ def join(stretches: Rollout) -> Rollout:
     for index, kept in enumerate(stretches.trajectories):
         if kept is not None:
             memory, agents = take((kept.memory, kept.agents), 0)
-            whole.trajectories[index] = whole.trajectories[index].replace(
-                memory=memory, agents=agents
-            )
+            joined = whole.trajectories[index]
+            whole.trajectories[index] = joined.replace(memory=memory, agents=agents)
     return whole.replace(levels=take(stretches.levels, 0))
 
 
@@ -299,4 +298,4 @@ def _restarted(env: Environment, key: Array, levels: Any, state: Any, done: Arra
         fresh = jax.vmap(env.reset)(jax.random.split(key, len(done)), level_of(levels))
         return jax.vmap(where)(done, fresh, state)
 
-    return seldom(done.any(), reset_finished, state)
+    return skip_unless(done.any(), reset_finished, state)

@@ -5,18 +5,45 @@ product, so there we use the convolution theorem: go to frequencies, mix the cha
 frequency, and come back. On a small grid all three steps are plain matrix products.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ocued_kit.models.chunks import in_chunks
+from ocued_kit.errors import KitError
+from ocued_kit.models.settings import NetworkSettings
 
 Layer = tuple[Array, Array]  # A kernel [side, side, channel, filter], and a bias [filter].
 CHUNK = 256
+RELU_GAIN = 2**0.5
+
+
+class Convolutions(nn.Module):
+    """From [time, batch, height, width, channel] to [time, batch, cell, filter]."""
+
+    settings: NetworkSettings
+
+    @nn.compact
+    def __call__(self, pictures: Array) -> Array:
+        *shape, height, width, channels = pictures.shape
+        side, filters = 3 if min(height, width) > 1 else 1, self.settings.filters
+        if self.settings.padding == "valid" and min(height, width) <= (side - 1) * len(filters):
+            raise KitError(
+                f"{len(filters)} convolutions without padding leave nothing of a picture of "
+                f"{height} by {width}. Set network.padding=same, or use fewer network.filters."
+            )
+        layers = []
+        for index, sizes in enumerate(zip((channels, *filters), filters, strict=False)):
+            initial = nn.initializers.orthogonal(RELU_GAIN)
+            kernel = self.param(f"kernel_{index}", initial, (side, side, *sizes))
+            bias = self.param(f"bias_{index}", nn.initializers.zeros, sizes[1:])
+            layers.append((kernel, bias))
+        layers = jax.tree.map(lambda x: x.astype(self.settings.precision), layers)
+        return convolve(pictures, layers, self.settings.padding).reshape(*shape, -1, filters[-1])
 
 
 def convolve(pictures: Array, layers: Sequence[Layer], padding: str) -> Array:
@@ -64,6 +91,18 @@ def by_frequency(pictures: Array, layers: Sequence[Layer], padding: str) -> Arra
         return x.reshape(-1, count).T.reshape(len(chunk), batch, -1)
 
     return in_chunks(through, pictures, CHUNK).reshape(time, batch, height, width, -1)
+
+
+def in_chunks(function: Callable[[Array], Array], x: Array, size: int) -> Array:
+    """`function` over `x`, [time, batch, ...], in stretches of time with about `size` samples.
+
+    The backward pass works each out again. On a CPU, where a chunk stays in the cache, that costs
+    no more than fetching it from memory.
+    """
+    time, batch = x.shape[:2]
+    steps = max(n for n in range(1, max(size // batch, 1) + 1) if time % n == 0)
+    results = jax.lax.map(jax.checkpoint(function), x.reshape(-1, steps, *x.shape[1:]))
+    return jax.lax.collapse(results, 0, 2)
 
 
 def _fourier(height: int, width: int, side: int, trim: int) -> tuple[np.ndarray, ...]:

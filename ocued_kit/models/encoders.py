@@ -1,6 +1,5 @@
 """From an observation to a vector of features. An encoder sees all steps at once."""
 
-from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -8,12 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ocued_kit.errors import KitError
-from ocued_kit.models.chunks import in_chunks
-from ocued_kit.models.convolution import convolve
+from ocued_kit.models.convolution import RELU_GAIN, Convolutions
 from ocued_kit.models.settings import NetworkSettings
-
-RELU_GAIN = 2**0.5
+from ocued_kit.models.softmoe import SoftMoE
 
 
 def dense(width: int, gain: float, name: str, **options: Any) -> nn.Dense:
@@ -49,56 +45,3 @@ def encode(settings: NetworkSettings, obs: Any) -> Array:
 
 def _joined(parts: list[Array]) -> Array:
     return jnp.concatenate([part.reshape(*part.shape[:3], -1) for part in parts], axis=-1)
-
-
-class Convolutions(nn.Module):
-    """From [time, batch, height, width, channel] to [time, batch, cell, filter]."""
-
-    settings: NetworkSettings
-
-    @nn.compact
-    def __call__(self, pictures: Array) -> Array:
-        *shape, height, width, channels = pictures.shape
-        side, filters = 3 if min(height, width) > 1 else 1, self.settings.filters
-        if self.settings.padding == "valid" and min(height, width) <= (side - 1) * len(filters):
-            raise KitError(
-                f"{len(filters)} convolutions without padding leave nothing of a picture of "
-                f"{height} by {width}. Set network.padding=same, or use fewer network.filters."
-            )
-        layers = []
-        for index, sizes in enumerate(zip((channels, *filters), filters, strict=False)):
-            initial = nn.initializers.orthogonal(RELU_GAIN)
-            kernel = self.param(f"kernel_{index}", initial, (side, side, *sizes))
-            bias = self.param(f"bias_{index}", nn.initializers.zeros, sizes[1:])
-            layers.append((kernel, bias))
-        layers = jax.tree.map(lambda x: x.astype(self.settings.precision), layers)
-        return convolve(pictures, layers, self.settings.padding).reshape(*shape, -1, filters[-1])
-
-
-class SoftMoE(nn.Module):
-    """A soft mixture of experts (Puigcerver et al., 2024), with the cells as its tokens."""
-
-    experts: int
-    slots: int  # For each expert.
-    width: int = 64
-
-    @nn.compact
-    def __call__(self, tokens: Array) -> Array:
-        """From [time, batch, token, feature] to [time, batch, token, width]."""
-        features, xavier = tokens.shape[-1], nn.initializers.xavier_uniform
-        router = self.param("router", xavier(), (features, self.experts, self.slots))
-        kernel = self.param("kernel", xavier(batch_axis=0), (self.experts, features, self.width))
-        bias = self.param("bias", nn.initializers.zeros, (self.experts, 1, self.width))
-        router, kernel, bias = (x.astype(tokens.dtype) for x in (router, kernel, bias))
-
-        def mix(tokens: Array) -> Array:
-            affinity = tokens @ router.reshape(features, -1)  # [..., token, slot]
-            dispatch, combine = nn.softmax(affinity, axis=-2), nn.softmax(affinity, axis=-1)
-            slots = jnp.einsum("...ts,...tf->...sf", dispatch, tokens)
-            slots = slots.reshape(*tokens.shape[:-2], self.experts, self.slots, features)
-            answers = jnp.einsum("...esf,efw->...esw", slots, kernel) + bias
-            return combine @ answers.reshape(*tokens.shape[:-2], -1, self.width)
-
-        # All at once, the affinities of one of the paper's minibatches would take 3 GB of a GPU.
-        on_cpu, on_gpu = (partial(in_chunks, mix, size=size) for size in (32, 2048))
-        return jax.lax.platform_dependent(tokens, cpu=on_cpu, default=on_gpu)

@@ -11,30 +11,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from ocued_kit.envs.contract import Observation
-from ocued_kit.models import lstm
 from ocued_kit.models.encoders import dense, encode
+from ocued_kit.models.recurrent import Core, lstm
 from ocued_kit.models.s5 import S5
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.registry import Registry
 
 TANH_GAIN = 5 / 3
 NETWORKS: Registry[type["ActorCritic"]] = Registry("network")
-
-
-class Core(nn.Module):
-    """One step of memory. It forgets everything just before an episode's first step."""
-
-    kind: str
-    size: int
-
-    @nn.compact
-    def __call__(self, memory: Any, step: tuple[Array, Array]) -> tuple[Any, Array]:
-        features, first = step
-        memory = jax.tree.map(lambda part: jnp.where(first[..., None], 0.0, part), memory)
-        if self.kind == "gru":
-            return nn.GRUCell(self.size, name="cell")(memory, features)
-        initial = nn.initializers.orthogonal()
-        return nn.OptimizedLSTMCell(self.size, kernel_init=initial, name="cell")(memory, features)
 
 
 class Trunk(nn.Module):
@@ -50,7 +34,7 @@ class Trunk(nn.Module):
         if self.settings.memory == "s5":
             return S5(self.settings, name="s5")(memory, x, first)
         if self.settings.memory == "lstm" and len(x) > 1 and not self.is_initializing():
-            return lstm.unroll(self.get_variable("params", "core")["cell"], memory, x, first)
+            return lstm(self.get_variable("params", "core")["cell"], memory, x, first)
         over_time = nn.scan(Core, variable_broadcast="params", split_rngs={"params": False})
         core = over_time(self.settings.memory, self.settings.memory_size, name="core")
         return core(memory, (x, first))

@@ -73,10 +73,8 @@ class NetworkPlayer(Player):
 
     def _in_turn(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
         """Agent by agent. XLA works out only once what the actions so far do not change."""
-        action, log_prob = (
-            jnp.zeros(observation.first.shape, int),
-            jnp.zeros(observation.first.shape),
-        )
+        action = jnp.zeros(observation.first.shape, int)
+        log_prob = jnp.zeros(action.shape)
         for agent, own_key in enumerate(jax.random.split(key, action.shape[1])):
             after, decision = self._at_once(own_key, memory, observation.replace(actions=action))
             action = action.at[:, agent].set(decision.action[:, agent])

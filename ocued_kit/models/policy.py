@@ -24,7 +24,7 @@ from ocued_kit.settings import Settings, groups_for
 from ocued_kit.storage import migrations, tensor_file
 
 POLICY_FILE, POPULATION_FILE, CONFIG_FILE = "policy.safetensors", "population.json", "config.json"
-INIT_FILE = "init.safetensors"  # A run's copy of the policy that it started from.
+POLICY_COPIES = {"init": "init.safetensors", "partner": "partner.safetensors"}  # In a run's folder.
 POLICY_FORMAT = 6
 SHIPPED = {path.name: path for path in sorted(Path(__file__).parents[1].glob("shipped/*/"))}
 SHIPPED_GAMES = SHIPPED.pop("people")  # The one folder there that holds no policy.
@@ -53,6 +53,11 @@ class PolicyCard(Settings):
     def own_steps(self) -> int:
         """The steps that it learned from in the run that made it."""
         return self.steps - self.inherited_steps
+
+    def code(self) -> list[Any]:
+        """The classes that play the policy: its view, that view's wrappers, and its network."""
+        wrappers = [WRAPPERS[name] for name, _ in self.wrappers.amounts()]
+        return [VIEWS[self.view], *wrappers, NETWORKS[self.network.architecture]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +164,7 @@ def read_policy(path: Path, needs_code: bool = True) -> Policy:
             tensor_file.refuse_pickle(path)
             raise KitError("There is no such policy file or run folder.")
         header, arrays = tensor_file.load(path, "policy", POLICY_FORMAT)
-        parent = path.with_name(INIT_FILE) if path.name == POLICY_FILE else None
+        parent = path.with_name(POLICY_COPIES["init"]) if path.name == POLICY_FILE else None
         header = migrations.policy_card(header, parent, POLICY_FORMAT)
         try:
             return _with_advice(header, arrays, path.parent)

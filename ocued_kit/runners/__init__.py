@@ -7,7 +7,8 @@ from ocued_kit.runners.accel import ACCEL, ACCELSettings, ParallelACCEL
 from ocued_kit.runners.buffer import Buffer
 from ocued_kit.runners.dr import DomainRandomisation
 from ocued_kit.runners.paired import PAIRED, Minimax, PopulationPAIRED, TeacherSettings
-from ocued_kit.runners.plr import PLR, ParallelPLR, PLRSettings, RobustPLR
+from ocued_kit.runners.plr import PLR, PLRSettings
+from ocued_kit.runners.robust_plr import ParallelPLR, RobustPLR
 from ocued_kit.runners.runner import Round, Runner, RunnerState, reported
 from ocued_kit.runners.scores import SCORES, Trial, if_possible
 from ocued_kit.runners.sfl import SFL, SFLSettings

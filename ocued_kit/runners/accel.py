@@ -12,7 +12,8 @@ from ocued_kit.envs.stacks import join_stacks, take, where
 from ocued_kit.errors import KitError
 from ocued_kit.learning.parallel import either
 from ocued_kit.learning.rollout import level_of
-from ocued_kit.runners.plr import PLR, ParallelPLR
+from ocued_kit.runners.plr import PLR
+from ocued_kit.runners.robust_plr import ParallelPLR
 from ocued_kit.runners.runner import CURRICULA, Round, RunnerState, reported
 from ocued_kit.settings import Settings
 

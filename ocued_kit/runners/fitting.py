@@ -9,8 +9,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from ocued_kit.arguments import whole
+from ocued_kit.errors import KitError
 from ocued_kit.learning.ppo import Metrics
 from ocued_kit.runners.runner import Runner, RunnerState
+
+MAX_ROUND = 2**31 - 1  # A round counts its steps in 32 bits.
 
 
 def fit(
@@ -22,19 +25,42 @@ def fit(
     `until` is a number of rounds and a number of steps learned from, and both may be traced. Play
     ends early at whichever comes first. The metrics of the rounds left out are 0.
     """
-    runner.check_sizes()
+    check_sizes(runner)
     with jax.core.eval_context():  # A user's check may compute, even where `fit` is being traced.
         runner.check()
     return _jitted(runner.update)(whole("rounds", rounds, 1), state, until)
 
 
+def check_sizes(runner: Runner) -> None:
+    """Raise a `KitError` unless minibatches hold whole envs, and rounds whole episodes."""
+    envs, minibatches, time_limit = runner.envs, runner.ppo.minibatches, runner.env.time_limit
+    if envs % minibatches:
+        raise KitError(
+            f"envs ({envs}) must be divisible by ppo.minibatches ({minibatches}), because a "
+            f"minibatch holds whole envs. Try envs={envs + minibatches - envs % minibatches}.",
+            keys=["envs", "ppo.minibatches"],
+        )
+    if (steps := envs * runner.round_steps) > MAX_ROUND:
+        raise KitError(
+            f"A round would play {steps:,} steps, and the limit is {MAX_ROUND:,}. Lower envs "
+            f"({envs}), env.time_limit ({time_limit}) or rollout_steps ({runner.rollout_steps})."
+        )
+    if runner.round_steps % runner.rollout_steps:
+        raise KitError(
+            f"env.time_limit ({time_limit}) must be divisible by rollout_steps "
+            f"({runner.rollout_steps}), because a round plays whole episodes."
+        )
+
+
 @lru_cache(maxsize=4)
 def _jitted(update: Callable[..., Any]) -> Any:
     """A second call compiles nothing. Only a few are kept, because a sweep has many runners."""
-    return jax.jit(partial(_fit, update), static_argnums=0)
+    return jax.jit(partial(repeat, update), static_argnums=0)
 
 
-def _fit(update: Callable[..., Any], rounds: int, state: RunnerState, until: Any) -> Any:
+def repeat(update: Callable[..., Any], rounds: int, state: RunnerState, until: Any) -> Any:
+    """The loop of `fit`, without its checks."""
+
     @jax.jit  # So that it is traced only once.
     def one_round(state: RunnerState, number: Array) -> tuple[RunnerState, Metrics]:
         state, metrics = update(state)

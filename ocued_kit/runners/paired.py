@@ -46,15 +46,6 @@ class Results(NamedTuple):
     scored: Any  # If there is a buffer: each level's score, and the best return ever seen on it.
 
 
-class Contest(NamedTuple):
-    """What happened in a round with a teacher."""
-
-    designs: Any
-    results: Results
-    regret: Array  # [design]
-    teacher_losses: Metrics
-
-
 PROTAGONIST, ANTAGONIST = 0, 1
 NO_COIN = {"plr.replay_chance": "teacher.replay says how much of every round is replayed"}
 
@@ -83,7 +74,7 @@ class PAIRED(Replaying):
     }
 
     @reported
-    def update(self, state: RunnerState) -> tuple[RunnerState, Contest]:
+    def update(self, state: RunnerState) -> tuple[RunnerState, Round]:
         key, design_key, play_key, teach_key, draw_key = jax.random.split(state.key, 5)
         designing, designs = self.design(design_key, state.teacher)  # The teacher builds levels.
         buffer, levels = self._with_replays(draw_key, state.buffer, designs)
@@ -97,7 +88,7 @@ class PAIRED(Replaying):
             buffer = self._keep(buffer, levels, scores.mean(0), best_returns.max(0))
         state = state.replace(key=key, student=protagonist, antagonist=antagonist)
         state = state.replace(teacher=teacher, buffer=buffer)
-        return state, Contest(designs, results, regret, losses)
+        return state, self._as_round(designs, results, regret, losses)
 
     def teacher_reward(self, best: Array, mean: Array) -> Array:
         """[level], from each student's best and mean return, [student, level]."""
@@ -163,7 +154,8 @@ class PAIRED(Replaying):
     ) -> tuple[Student, Metrics]:
         """One PPO update of the teacher, whose only reward comes on its last step."""
         own = {"epochs", "minibatches", "learning_rate", "entropy", "discount", "gae_lambda"}
-        ppo = self.ppo.model_copy(update=self.teacher.model_dump(include=own, exclude_none=True))
+        changes = {name: value for name, value in self.teacher if name in own and value is not None}
+        ppo = self.ppo.model_copy(update=changes)
         advantage = advantages_in(designing, (designing.outcome.done * reward)[..., None], ppo)
         return PPO().update(key, teacher, designing.learner, advantage, ppo, self.progress(student))
 
@@ -171,7 +163,10 @@ class PAIRED(Replaying):
         super().check()
         self.env.require("designer", "A teacher designs the levels")
         if self.given_levels is not None:
-            raise KitError("A teacher designs its own levels, so it cannot train on given ones.")
+            raise KitError(
+                "A teacher designs its own levels, so it cannot train on given ones.",
+                keys=["curriculum", "levels"],
+            )
         if self.joint:
             raise KitError("A teacher designs levels, not partners. Set pairing.joint=false.")
         with about("The teacher"):
@@ -207,20 +202,18 @@ class PAIRED(Replaying):
         own = self.teacher.model_dump(include=set(Layers.model_fields))
         return NetworkSettings.checked(own | {"precision": self.player.network.settings.precision})
 
-    def report_round(self, state: RunnerState, happened: Contest) -> Metrics:
-        """The protagonist's metrics, with the others' part in the round."""
-        designs, results, regret, teacher_losses = happened
+    def _as_round(self, designs: Any, results: Results, regret: Array, taught: Metrics) -> Round:
+        """The protagonist's round. The teacher's losses and the others' returns are logged too."""
         rollout, losses = take((results.rollout, results.losses), PROTAGONIST)
-        scores = jnp.append(regret.repeat(self.teacher.repeats), jnp.full(self._replays, jnp.nan))
-        own = Round(rollout, losses, scores, other_steps=(self.students - 1) * rollout.steps)
-        metrics = {f"teacher_{name}": value for name, value in teacher_losses.items()}
+        losses |= {f"teacher_{name}": value for name, value in taught.items()}
         if self.students > 1:
             returns = jax.vmap(Rollout.returns)(results.rollout)
-            metrics["antagonist_return"] = returns[ANTAGONIST:].mean(1).mean()
+            losses["antagonist_return"] = returns[ANTAGONIST:].mean(1).mean()
         if self._replays:  # Then the designs are not all that the students train on.
             facts = jax.vmap(self.env.describe)(designs)
-            metrics |= {f"design_{name}": jnp.nanmean(fact) for name, fact in facts.items()}
-        return super().report_round(state, own) | metrics
+            losses |= {f"design_{name}": jnp.nanmean(fact) for name, fact in facts.items()}
+        scores = jnp.append(regret.repeat(self.teacher.repeats), jnp.full(self._replays, jnp.nan))
+        return Round(rollout, losses, scores, other_steps=(self.students - 1) * rollout.steps)
 
 
 @CURRICULA.register("population-paired")

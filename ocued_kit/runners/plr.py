@@ -1,19 +1,15 @@
-"""Prioritised level replay (Jiang et al., 2021), and its robust and parallel forms."""
+"""Prioritised level replay (Jiang et al., 2021)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from pydantic import Field
 
-from ocued_kit.envs.stacks import join_stacks, take, where
+from ocued_kit.envs.stacks import take
 from ocued_kit.errors import KitError
-from ocued_kit.learning.parallel import either
 from ocued_kit.learning.ppo import Metrics, Student
 from ocued_kit.learning.rollout import Rollout
 from ocued_kit.runners.buffer import Buffer, fingerprints
@@ -41,16 +37,19 @@ class Replaying(Runner):
     """A curriculum with a `Buffer`, which it runs by the `plr.*` settings."""
 
     plr: PLRSettings = field(default_factory=PLRSettings)
-    score_settings: Mapping[str, Settings] = field(default_factory=dict)  # If it has any.
+    score_settings: Any = ()  # The score's own groups by name, in any form that `dict` takes.
 
     def _new_buffer(self) -> Buffer:
-        """An empty one."""
         like = jax.eval_shape(lambda: self.new_levels(jax.random.key(0), 1))
         return Buffer.empty(like, self.plr.buffer_size)
 
     def ready(self, buffer: Buffer) -> Array:
         """Whether the buffer is full enough to replay from."""
-        return buffer.count >= self._enough
+        room: Any = self.plr.buffer_size
+        if self.given_levels is not None:  # It holds each only once, so a few could never fill it.
+            prints = jnp.sort(fingerprints(self.given_levels)[:, 0])
+            room = jnp.minimum(room, 1 + jnp.count_nonzero(jnp.diff(prints)))
+        return buffer.count >= self.plr.min_fill * room
 
     def replay_distribution(self, buffer: Buffer) -> Array:
         """[slot]: each level's chance of being replayed. The least likely are replaced first."""
@@ -66,7 +65,7 @@ class Replaying(Runner):
     def _score(self, buffer: Buffer, levels: Any, trial: Trial) -> tuple[Array, Array]:
         """[env] each: the score of each level played, and the best return ever seen on it."""
         trial = trial.replace(record=buffer.best_return(levels), last_score=buffer.score(levels))
-        scores = SCORES[self.plr.score](trial, **self.score_settings)
+        scores = SCORES[self.plr.score](trial, **dict(self.score_settings))
         if jnp.shape(scores) != trial.record.shape:
             raise KitError(
                 f"The score {self.plr.score!r} has shape {jnp.shape(scores)}. It must be one "
@@ -104,15 +103,6 @@ class Replaying(Runner):
                 "negative. The score 'negative-return' needs plr.by_rank=true."
             )
 
-    @cached_property
-    def _enough(self) -> float:
-        """A few given levels could never fill a large buffer, which holds each only once."""
-        room = self.plr.buffer_size
-        if self.given_levels is not None:
-            with jax.ensure_compile_time_eval():
-                room = min(room, len(np.unique(fingerprints(self.given_levels), axis=0)))
-        return self.plr.min_fill * room
-
 
 @CURRICULA.register("plr")
 class PLR(Replaying):
@@ -148,51 +138,5 @@ class PLR(Replaying):
 
     @property
     def patience(self) -> int:
-        filling = 4 * self._enough / self.envs
+        filling = 4 * self.plr.min_fill * self.plr.buffer_size / self.envs
         return super().patience + int(filling + 30 / self.plr.replay_chance)
-
-
-@CURRICULA.register("robust-plr")
-class RobustPLR(PLR):
-    """New levels are only scored. The student learns from replayed ones alone."""
-
-    @reported
-    def update(self, state: RunnerState) -> tuple[RunnerState, Round]:
-        key, coin_key, level_key, play_key = jax.random.split(state.key, 4)
-
-        def replay() -> tuple[Buffer, Student, Round]:
-            buffer, levels, _ = self.draw(level_key, state.buffer)
-            student, rollout, losses = self.play_and_learn(play_key, state.student, levels)
-            return buffer, student, Round(rollout, losses, replayed=True)
-
-        def explore() -> tuple[Buffer, Student, Round]:
-            levels = self.new_levels(level_key)
-            rollout = self.play(play_key, levels, self.seats(state.student))  # Stop the gradient.
-            return state.buffer, state.student, Round(rollout, losses=None, replayed=False)
-
-        replays = self.replays(coin_key, state.buffer)  # Sample the replay decision.
-        buffer, student, happened = either(replays, replay, explore)
-        buffer, regret = self.offer(buffer, state.student, happened.rollout)  # Update the buffer.
-        state = state.replace(key=key, student=student, buffer=buffer)
-        return state, happened.replace(scores=regret)
-
-
-@CURRICULA.register("parallel-plr")
-class ParallelPLR(PLR):
-    """Replayed and new levels in one batch. The student learns from the replayed part."""
-
-    ignores: ClassVar = {"plr.replay_chance": "every round replays"}
-
-    @reported
-    def update(self, state: RunnerState) -> tuple[RunnerState, Round]:
-        key, draw_key, level_key, play_key = jax.random.split(state.key, 4)
-        ready = self.ready(state.buffer)  # Until it is, all the levels are new.
-        buffer, replayed, _ = self.draw(draw_key, state.buffer)
-        new = self.new_levels(level_key, 2 * self.envs)
-        levels = where(ready, join_stacks(replayed, take(new, slice(self.envs, None))), new)
-        student, rollout, losses = self.play_and_learn(
-            play_key, state.student, levels, learn_from=self.envs, learns=ready
-        )
-        buffer, regret = self.offer(buffer, state.student, rollout)
-        happened = Round(rollout, losses, regret, replayed=ready, learn_from=self.envs)
-        return state.replace(key=key, student=student, buffer=buffer), happened

@@ -13,7 +13,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.envs.stacks import count_of, take
-from ocued_kit.errors import KitError, unknown
+from ocued_kit.errors import unknown
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.parallel import only_if
 from ocued_kit.learning.partners import DesignedPartner, DrawnPartner
@@ -36,7 +36,6 @@ from ocued_kit.models.player import (
 from ocued_kit.registry import Registry
 from ocued_kit.runners.scores import Trial
 
-MAX_ROUND = 2**31 - 1  # A round counts its steps in 32 bits.
 NO_LOSSES = dict.fromkeys(["loss", "value_loss", "entropy", "kl"], float("nan"))
 
 
@@ -55,7 +54,7 @@ class Round(struct.PyTreeNode):
     """What happened in a round."""
 
     rollout: Rollout  # The games that the student learned from, or else was only scored on.
-    losses: Any = struct.field(default_factory=NO_LOSSES.copy)  # The learner's metrics.
+    losses: Any = struct.field(default_factory=NO_LOSSES.copy)  # Numbers to log, by name.
     scores: Any = None  # [env]
     edits: Any = None  # [env]
     replayed: Any = None  # Whether the levels came from a buffer.
@@ -236,29 +235,10 @@ class Runner(ABC):
 
     def progress(self, student: Student) -> Array:
         """How far annealing has gone: 0 at the start, and 1 after `anneal_steps`."""
-        return student.steps / float(self.anneal_steps)
+        return student.steps / jnp.float32(self.anneal_steps)
 
     def check(self) -> None:  # noqa: B027
         """Raise a `KitError` if the settings cannot work together. Nothing has compiled yet."""
-
-    def check_sizes(self) -> None:
-        """Raise a `KitError` unless minibatches hold whole envs, and rounds whole episodes."""
-        envs, minibatches, time_limit = self.envs, self.ppo.minibatches, self.env.time_limit
-        if envs % minibatches:
-            raise KitError(
-                f"envs ({envs}) must be divisible by ppo.minibatches ({minibatches}), because a "
-                f"minibatch holds whole envs. Try envs={envs + minibatches - envs % minibatches}."
-            )
-        if (steps := envs * self.round_steps) > MAX_ROUND:
-            raise KitError(
-                f"A round would play {steps:,} steps, and the limit is {MAX_ROUND:,}. Lower envs "
-                f"({envs}), env.time_limit ({time_limit}) or rollout_steps ({self.rollout_steps})."
-            )
-        if self.round_steps % self.rollout_steps:
-            raise KitError(
-                f"env.time_limit ({time_limit}) must be divisible by rollout_steps "
-                f"({self.rollout_steps}), because a round plays whole episodes."
-            )
 
     def notes(self) -> list[str]:
         """For the user, on settings that go unused."""

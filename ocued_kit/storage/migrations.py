@@ -25,6 +25,7 @@ MOVED_ARRAYS = {
     "^antagonist/": "extra/1/",
     "^buffer/": "extra/",
     "optimiser/(?=count$|mu/|nu/)": "optimiser/1/",
+    "traits/lots$": "traits/mask_draws",
 }
 OLD_PADDING = (32, 32)
 
@@ -75,6 +76,24 @@ def checkpoint(arrays: Arrays) -> Arrays:
     for old, new in MOVED_ARRAYS.items():
         arrays = {re.sub(old, new, name): array for name, array in arrays.items()} | arrays
     return arrays
+
+
+def checkpoint_header(
+    header: dict[str, Any], logs: list[Any], snapshots: list[Any], learned: int, every: int
+) -> dict[str, Any]:
+    """Format 1 held the round alone, so the rest is estimated from the rows that the tables have.
+
+    The run has `learned` from so many steps, and takes a snapshot `every` so many, or with 0 none.
+    If the last snapshot is missing, their number is unknown, and so it is None.
+    """
+    last = logs[-1] if logs else {}
+    pace = last["steps_played"] / last["steps_learned"] if last.get("steps_learned") else 1
+    takes_any = every and (snapshots or any(key.startswith("level_") for key in last))
+    lacks = takes_any and (
+        not snapshots or snapshots[-1]["steps_learned"] < learned // every * every
+    )
+    rows = {"logs": header["round"], "snapshots": None if lacks else len(snapshots)}
+    return rows | {"steps_played": round(pace * learned)} | header
 
 
 def padding(arrays: Arrays) -> tuple[int, int] | None:

@@ -17,16 +17,23 @@ from ocued_kit.runners import DomainRandomisation
 @pytest.fixture
 def calls(monkeypatch):
     """For each dispatch: the rounds that it played, and whether its input was written over."""
-    found, dispatch = [], engine.Engine._dispatch
+    found, start, finish = [], engine.Engine.start, engine.Engine.finish
 
-    def watched(self, *arguments):
-        given = jax.tree.leaves(self._live[0].student)
-        played = list(dispatch(self, *arguments))
-        found.append((len(played[0].metrics["round"]), all(x.is_deleted() for x in given)))
-        assert self._play._cache_size() == 1, "A dispatch compiled a program of its own."
-        return played
+    def started(self, stops):
+        self.given = jax.tree.leaves(self._states[0].student)
+        start(self, stops)
 
-    monkeypatch.setattr(engine.Engine, "_dispatch", watched)
+    def finished(self):
+        chunks = finish(self)
+        found.append((len(chunks[0].metrics["round"]), all(x.is_deleted() for x in self.given)))
+        self.programs = getattr(self, "programs", self._play.func._cache_size())
+        assert self._play.func._cache_size() == self.programs, (
+            "A dispatch compiled a program of its own."
+        )
+        return chunks
+
+    monkeypatch.setattr(engine.Engine, "start", started)
+    monkeypatch.setattr(engine.Engine, "finish", finished)
     monkeypatch.setattr(engine, "SECONDS", 1e6)
     return found
 
@@ -37,7 +44,6 @@ def test_a_run_does_not_depend_on_how_its_rounds_are_grouped(
 ):
     settings = {"steps": 20 * ladder.ROUND, "checkpoint_every": 7 * ladder.ROUND}
     settings |= {"archive_every": 10 * ladder.ROUND, "snapshot_every": 3 * ladder.ROUND}
-    settings |= ladder.USUAL_PACE
     grouped = ladder.train(curriculum, settings, tmp_path / "grouped")
     sizes, donated = zip(*calls, strict=True)
     assert all(donated) and max(sizes) >= 6 and sum(sizes) == len(grouped.logs)
@@ -55,7 +61,7 @@ def test_a_run_does_not_depend_on_how_its_rounds_are_grouped(
 
 
 def test_the_device_plays_from_one_evaluation_to_the_next_in_one_dispatch(calls, monkeypatch):
-    monkeypatch.setattr(ok.experiment.training, "monitor", lambda _: lambda policy: {"seen": 1})
+    monkeypatch.setattr(ok.experiment.loop, "monitor", lambda _: lambda policy: {"seen": 1})
     logs = toy.train(settings={"evaluate_every": 15 * 18}, steps=50 * 18).logs
     assert [rounds for rounds, _ in calls] == [1, 2, 4, 8, 15, 15, 5]
     assert logs.dropna(subset="seen")["round"].tolist() == [15, 30, 45, 50]

@@ -25,7 +25,7 @@ def test_an_experiment_ends_in_a_table_and_a_figure_and_a_repeat_trains_nothing(
     assert (run.config.ppo.epochs, run.config.envs, run.finished) == (2, 4, True)
 
     assert len(arms(tmp_path)) == 2
-    monkeypatch.delattr(training, "Engine")
+    monkeypatch.delattr(training, "train_seeds")
     again = ok.run_experiment(FILE, tmp_path, progress=False)
     assert again["mean"].tolist() == pytest.approx(table["mean"].tolist())
 

@@ -17,10 +17,9 @@ from helpers import KEY, ROUND, TINY, contents, level, same, train
 import ocued_kit as ok
 from ocued_kit.envs.stacks import stack
 from ocued_kit.experiment import divergence, engine, memory
-from ocued_kit.experiment.folder import RunFolder
+from ocued_kit.experiment.folder import RunFolder, padded_as_begun
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.tables import SNAPSHOTS
-from ocued_kit.experiment.training import _padded_as_begun
 from ocued_kit.runners import DomainRandomisation
 from ocued_kit.storage import tensor_file
 
@@ -221,7 +220,7 @@ def test_a_round_too_large_for_memory_is_refused_and_leaves_the_folder_free(
         total = SimpleNamespace(total=observations - 1 + compiles)
         patch.setattr(memory.psutil, "virtual_memory", lambda: total)
         if not compiles:
-            patch.delattr(engine.Engine, "_compile")
+            patch.delattr(engine, "program")
         with pytest.raises(ok.KitError, match=r"A round needs .* Lower envs \(6\)"):
             toy.train(tmp_path)
     assert [path.name for path in tmp_path.glob("[!.]*")] == []
@@ -230,11 +229,11 @@ def test_a_round_too_large_for_memory_is_refused_and_leaves_the_folder_free(
 def test_a_buffer_of_kitchens_that_were_padded_to_the_largest_size_is_taken_up(tmp_path):
     wide = level("WPOBX".ljust(17, "W"), "WAA".ljust(16) + "W", "W" * 17)
     plan = make_plan("quick", TINY | {"levels": wide})
-    folder = RunFolder(tmp_path, plan.config)
+    folder = RunFolder(tmp_path, plan, plan.config)
     for side in (18, 32):
         arrays = tensor_file.flatten({"extra": stack([wide.padded(side, side)])})
         tensor_file.save(tmp_path / "checkpoints/round-1.safetensors", "checkpoint", 1, {}, arrays)
-        assert _padded_as_begun(plan, [folder]).given_levels.size == (side, side)
+        assert padded_as_begun([folder]).given_levels.size == (side, side)
 
 
 def test_an_allocation_that_fails_names_the_settings(tiny_run):

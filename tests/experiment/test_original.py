@@ -140,9 +140,10 @@ def test_lists_make_a_grid_and_the_users_changes_beat_the_file(edited, tmp_path)
     path = edited(seed=[1, 2], lr=[1e-3, 1e-4], n_parallel=[16, 32])
     groups = sweep.expand(path, tmp_path)[0]
     runs = {
-        str(folder.relative_to(tmp_path)): (config.seed, config.ppo.learning_rate, config.steps)
+        str(job.path.relative_to(tmp_path)): (config.seed, config.ppo.learning_rate, config.steps)
         for group in groups
-        for config, folder in group.jobs
+        for job in group.jobs
+        for config in [job.config]
     }
     assert len(runs) == 8 and runs["lr=0.0001,n_parallel=16/seed-2"] == (2, 1e-4, 192_000_000)
     changes = {"seed": 5, "original.seed": 4, "original.lr": 0.5, "ppo.epochs": 1}

@@ -1,8 +1,5 @@
 """Seeds together, sweeps and callbacks."""
 
-import threading
-import time
-
 import jax
 import jax.numpy as jnp
 import ladder
@@ -13,7 +10,6 @@ from helpers import KEY, contents
 
 import ocued_kit as ok
 from ocued_kit.experiment import engine, grouping, sweep
-from ocued_kit.experiment.background import in_background
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.parallel import only_if
 from ocued_kit.runners import DomainRandomisation
@@ -21,7 +17,7 @@ from ocued_kit.runners import DomainRandomisation
 
 @pytest.mark.parametrize("curriculum", ["accel", "parallel-plr", "paired", "sfl"])
 def test_seeds_side_by_side_as_on_a_gpu_match_runs_of_their_own(curriculum, monkeypatch):
-    settings = ladder.settings(curriculum, {"steps": 3 * ladder.ROUND} | ladder.USUAL_PACE)
+    settings = ladder.settings(curriculum, {"steps": 3 * ladder.ROUND})
     apart = ok.train("quick", seeds=3, settings=settings, progress=False)
     monkeypatch.setattr(engine, "batches_seeds", lambda: True)
     together = ok.train("quick", seeds=3, settings=settings, progress=False)
@@ -85,7 +81,7 @@ def test_a_seed_added_to_an_extended_run_keeps_its_own_pace_of_annealing(tmp_pat
 
 def folders(source, changes, out):
     groups = sweep.expand(source, out, changes)[0]
-    return [str(path.relative_to(out)) for group in groups for _, path in group.jobs]
+    return [str(job.path.relative_to(out)) for group in groups for job in group.jobs]
 
 
 def test_a_file_may_sweep_and_no_value_leads_a_folder_astray(tmp_path):
@@ -144,24 +140,21 @@ def test_a_run_that_diverges_is_named_and_the_others_finish(tmp_path):
             toy.train(folder, sweep={"ppo.clip": [1, 2]})
 
 
-def test_an_interrupt_waits_for_the_job_in_hand_and_drops_the_rest():
-    begun, done = threading.Event(), []
+def test_an_interrupt_in_the_middle_of_saving_is_followed_by_a_whole_save(tmp_path, monkeypatch):
+    save, saved = ok.Policy.save, []
 
-    def work(item):
-        begun.set()
-        time.sleep(0.2)
-        done.append(item)
+    def interrupted_once(policy, path):
+        saved.append(policy.card.steps)
+        if len(saved) == 2:
+            raise KeyboardInterrupt
+        save(policy, path)
 
-    def items():
-        yield from range(5)
-        begun.wait()
-        raise KeyboardInterrupt
-
+    monkeypatch.setattr(ok.Policy, "save", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
-        list(in_background(work, items(), lead=9))
-    at_exit = list(done)
-    time.sleep(0.3)
-    assert 0 < len(at_exit) < 5 and done == at_exit
+        toy.train(tmp_path, {"checkpoint_every": 18})
+    stopped = ok.load_run(tmp_path)
+    assert saved == [0, 18, 18] and (len(stopped.logs), stopped.policy.card.steps) == (1, 18)
+    assert toy.train(tmp_path).logs.equals(toy.train().logs)
 
 
 def test_the_callback_gets_every_row_and_its_failure_loses_nothing(tmp_path):

@@ -1,4 +1,4 @@
-"""Which layer's value holds, whom a refusal names, and the earlier names of keys."""
+"""Which layer's value holds, and whom a refusal names."""
 
 from dataclasses import dataclass, field
 
@@ -33,6 +33,8 @@ def file(tmp_path, monkeypatch):
         ("seed = 1", "--curriculum nothing", "--curriculum gave curriculum"),
         ("env.height = 40", "--curriculum plr --set plr.staleness=0.1", "a.toml gave env.height"),
         ('env.name = "no such"\nenv.height = 5', "", "a.toml gave env.name"),
+        ("seed = 1", "--set wrappers.none=1 --set view=local", "--set gave wrappers.none"),
+        ("seed = 1", "--curriculum plr --set plr.score=none", "--set gave plr.score"),
         ("original.lr = 1", "", "a.toml gave original.lr"),
         ("[sweep]\nseed = [1, -1]", "", "a.toml gave seed"),
         ("[curricula.prl]\nsteps = 1", "", "a.toml gave curricula.prl.steps"),
@@ -86,10 +88,11 @@ def test_a_flag_of_the_originals_is_traced_to_its_file(tmp_path):
         ok.train(tmp_path / "a.json")
 
 
-def test_only_the_usual_view_in_a_file_gives_way_to_the_policy_to_start_from(file):
+def test_only_the_usual_view_gives_way_to_the_policy_to_start_from(file):
     assert not make_plan(file("seed = 1"), {"init": LOCAL}).notes
-    plan = make_plan(file('view = "route"'), {"init": LOCAL})
-    assert plan.config.view == "local" and "so not 'route'" in plan.notes[0]
+    assert make_plan(file("seed = 1"), {"init": LOCAL}).config.view == "local"
+    with pytest.raises(ok.KitError, match=r"so not 'route'. \(a.toml gave view\)"):
+        make_plan(file('view = "route"'), {"init": LOCAL})
     with pytest.raises(ok.KitError, match=r"so not 'grid'. \(a.toml gave view\)"):
         make_plan(file('view = "grid"'), {"init": LOCAL})
     with pytest.raises(ok.KitError, match="so not 'route'"):

@@ -16,7 +16,7 @@ from helpers import ROUND, TINY, contents, same, train
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import unstack
-from ocued_kit.experiment import engine, recorder
+from ocued_kit.experiment import engine, history
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners import DomainRandomisation
 
@@ -119,15 +119,15 @@ def test_a_process_that_is_killed_frees_its_folder_and_resumes_exactly(tmp_path)
 
 
 def test_an_interrupt_stops_the_program_and_leaves_a_usable_run(tmp_path, monkeypatch):
-    row = recorder._row
+    row = history._row
 
-    def interrupt_round_3(rows, *rest):
-        if len(rows) == 2:
+    def interrupt_round_3(last, *rest):
+        if last["round"] == 2:
             raise KeyboardInterrupt
-        return row(rows, *rest)
+        return row(last, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(recorder, "_row", interrupt_round_3)
+        patch.setattr(history, "_row", interrupt_round_3)
         patch.setattr(engine, "SECONDS", 0)  # A round in each dispatch.
         patch.setitem(sys.modules, "ipykernel", None)  # A notebook must stop too.
         with pytest.raises(KeyboardInterrupt, match=r"36 of 72 steps.* It is saved"):

@@ -8,13 +8,13 @@ from helpers import KEY, TINY, same
 import ocued_kit as ok
 from ocued_kit.envs.contract import Decision, Observation, Outcome
 from ocued_kit.experiment.plan import make_plan
+from ocued_kit.learning.muon import even_out
 from ocued_kit.learning.ppo import (
     Outputs,
     PPOSettings,
     RewardSettings,
     advantages,
     clip,
-    even_out,
     training_reward,
 )
 from ocued_kit.learning.rollout import Trajectory

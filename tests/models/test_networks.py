@@ -12,12 +12,12 @@ from helpers import KEY
 import ocued_kit as ok
 from ocued_kit.envs.contract import Observation
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.models import convolution, lstm
-from ocued_kit.models.encoders import SoftMoE
+from ocued_kit.models import convolution, recurrent
 from ocued_kit.models.network import ActorCritic, Core
 from ocued_kit.models.player import initial_params, observation_shape
 from ocued_kit.models.s5 import S5, StateSpace, hippo
 from ocued_kit.models.settings import NetworkSettings
+from ocued_kit.models.softmoe import SoftMoE
 
 RANDOM = np.random.default_rng(0)
 
@@ -91,7 +91,7 @@ def test_the_quick_lstm_gives_flaxs_values_and_gradients_across_episode_ends():
         results, pull_back = jax.vjp(lambda *given: unroll(*given, first), params, memory, x)
         return results, pull_back(jax.tree.map(jnp.cos, results))
 
-    both = jax.jit(lambda: (with_gradients(lstm.unroll), with_gradients(flaxs)))()
+    both = jax.jit(lambda: (with_gradients(recurrent.lstm), with_gradients(flaxs)))()
     assert first[0].any() and first[1:].any()
     jax.tree.map(partial(np.testing.assert_allclose, atol=1e-5), *both)
 

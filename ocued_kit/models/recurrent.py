@@ -1,11 +1,8 @@
-"""Flax's LSTM over many steps, arranged so that learning is quick.
-
-A step is one matrix product, with the weights on the left, where a CPU need not repack them. So
-inside, arrays are [feature, sample]. The weights' gradient is one more product, after the loop.
-"""
+"""The GRU and the LSTM: one step of either, and many steps of the LSTM for quick learning."""
 
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -13,8 +10,28 @@ from jax import Array
 Memory = tuple[Array, ...]  # The cell, and the last output.
 
 
-def unroll(params: Any, memory: Memory, x: Array, first: Array) -> tuple[Memory, Array]:
-    """The last memory and every output. `params` are those of an `nn.OptimizedLSTMCell`."""
+class Core(nn.Module):
+    """One step of memory. It forgets everything just before an episode's first step."""
+
+    kind: str
+    size: int
+
+    @nn.compact
+    def __call__(self, memory: Any, step: tuple[Array, Array]) -> tuple[Any, Array]:
+        features, first = step
+        memory = jax.tree.map(lambda part: jnp.where(first[..., None], 0.0, part), memory)
+        if self.kind == "gru":
+            return nn.GRUCell(self.size, name="cell")(memory, features)
+        initial = nn.initializers.orthogonal()
+        return nn.OptimizedLSTMCell(self.size, kernel_init=initial, name="cell")(memory, features)
+
+
+def lstm(params: Any, memory: Memory, x: Array, first: Array) -> tuple[Memory, Array]:
+    """The last memory and every output. `params` are those of an `nn.OptimizedLSTMCell`.
+
+    A step is one matrix product, with the weights on the left, where a CPU need not repack them. So
+    inside, arrays are [feature, sample]. The weights' gradient is one more product, after the loop.
+    """
     parts = [("h", "kernel"), ("i", "kernel"), ("h", "bias")]
     gates = [jnp.vstack([params[source + gate][name] for source, name in parts]) for gate in "ifgo"]
     time, *shape = first.shape
@@ -25,9 +42,8 @@ def unroll(params: Any, memory: Memory, x: Array, first: Array) -> tuple[Memory,
         jax.lax.collapse(inputs, 1, -1).mT,
         first.reshape(time, 1, -1),
     )
-    return tuple(part.T.reshape(*shape, -1) for part in memory), outputs.mT.reshape(
-        time, *shape, -1
-    )
+    memory = tuple(part.T.reshape(*shape, -1) for part in memory)
+    return memory, outputs.mT.reshape(time, *shape, -1)
 
 
 def _next_memory(gates: Array, cell: Array) -> Memory:
