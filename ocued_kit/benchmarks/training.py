@@ -43,7 +43,10 @@ def ten_times_the_work() -> pd.DataFrame:
         ("a round of quick, by envs", ENVS): lambda envs: a_round("quick", envs=envs),
         ("the buffer, by levels", BUFFER): lambda levels: buffer.job("ocued-kit", levels),
     }
-    rows = [[work, n, *median_seconds([job(n), job(10 * n)], 5)] for (work, n), job in jobs.items()]
+    rows = [
+        [work, size, *median_seconds([job(size), job(10 * size)], 5), None, None]
+        for (work, size), job in jobs.items()
+    ]
     runs = []
     for count in (RUN_STEPS, 10 * RUN_STEPS):
         with tempfile.TemporaryDirectory() as cache:
