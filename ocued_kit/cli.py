@@ -19,8 +19,7 @@ from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.analysis import PASSABLE
 from ocued_kit.envs.level_value import MAX_TEXT
 from ocued_kit.errors import about
-from ocued_kit.evaluation.matches import baselines_for
-from ocued_kit.evaluation.partners import DESIGN
+from ocued_kit.evaluation.partners import DESIGN, baselines_for
 from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.evaluation.statistics import seed_matrix, worst_tenth
 from ocued_kit.experiment import presets, reports

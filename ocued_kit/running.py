@@ -1,6 +1,7 @@
 """Experiment files: named arms over a common base, times seeds, then a table and a figure."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,10 @@ from pydantic import Field
 from ocued_kit.arguments import as_path
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.crossplay import MAX_EPISODES
-from ocued_kit.evaluation.matches import matches
-from ocued_kit.evaluation.one_test import shared_env
-from ocued_kit.evaluation.partners import SELF, means_seeds, other_seeds, resolve_partner
+from ocued_kit.evaluation.intervals import MIN_SEEDS
+from ocued_kit.evaluation.schedule import schedule
 from ocued_kit.experiment.comparison import evaluate_runs, summarise_runs
-from ocued_kit.experiment.given import Layer
+from ocued_kit.experiment.given import given
 from ocued_kit.experiment.sources import file_layer, flattened, merge
 from ocued_kit.experiment.sweep import Group, expand
 from ocued_kit.experiment.training import train_groups
@@ -25,77 +25,78 @@ from ocued_kit.storage.files import MAX_CONFIG_BYTES, parse_toml, read_text, wri
 from ocued_kit.storage.tensor_file import check_format
 
 EXPERIMENT_FORMAT = 1
-SEEDS = 3  # The fewest that give an interval.
 
 
 class Test(Settings):
-    """The table `[test]`: the arguments of `compare`."""
+    """A table `[test]` or `[tests.NAME]`: the arguments of `compare`."""
 
     levels: str | list[str] | None = None
-    partner: str = SELF
+    partner: str = "self"
     episodes: int = Field(32, ge=1, le=MAX_EPISODES)
 
 
 def run_experiment(file: str | Path, out: str | Path, progress: bool = True) -> pd.DataFrame:
-    """Check all the arms of an experiment file, train them, and return the table of `compare`.
+    """Check and train the arms of an experiment file. Return the table of `compare` for each test.
 
     `out` gets a folder for each arm, `table.csv`, `returns.csv` and `figure.png`. The same call
     again goes on where it stopped, and trains only what is new.
     """
-    from ocued_kit.plots.experiment import save_overview  # Matplotlib is slow to import.
+    from ocued_kit.plots.returns import save_overview  # Matplotlib is slow to import.
 
     path, out = as_path("The experiment", file), as_path("out", out)
     with about(path):
-        arms, test = _read(path, out)
-        _rehearse(arms, test)
-    trained = iter(train_groups([group for arm in arms.values() for group in arm], None, progress))
-    runs = {
-        name: [next(trained) for group in arm for _ in group.jobs] for name, arm in arms.items()
-    }
-    returns = evaluate_runs(runs, test.levels, test.partner, test.episodes)
-    table = summarise_runs(returns)
-    write_csv(out / "returns.csv", returns)
+        arms, tests = read_experiment(path, out)
+        _rehearse(groups := [*chain(*arms.values())], tests)
+    trained = iter(train_groups(groups, None, progress))
+    runs = {name: [next(trained) for group in arms[name] for _ in group.jobs] for name in arms}
+    returns = {name: evaluate_runs(runs, **dict(test)) for name, test in tests.items()}
+    table = pd.concat(summarise_runs(rows).assign(test=name) for name, rows in returns.items())
+    write_csv(out / "returns.csv", pd.concat(returns, names=["test"]).reset_index("test"))
     write_csv(out / "table.csv", table.reset_index())
     save_overview(out / "figure.png", runs, table)
     return table
 
 
-def _read(path: Path, out: Path) -> tuple[dict[str, list[Group]], Test]:
-    """Each arm's runs by its name, and the test."""
+def read_experiment(
+    path: Path, out: Path, seeds: int | None = None, settings: Any = None
+) -> tuple[dict[str, list[Group]], dict[str, Test]]:
+    """The checked runs of each arm, and the tests, both by name.
+
+    `settings` change every arm. `seeds` replaces a count of seeds, and shortens a list of them.
+    """
     base = {key.lower(): x for key, x in parse_toml(read_text(path, MAX_CONFIG_BYTES)).items()}
     check_format("experiment", base.pop("format", 1), EXPERIMENT_FORMAT)
-    tables, test = base.pop("arms", None), base.pop("test", {})
-    if not (tables and isinstance(tables, dict) and {*map(type, tables.values())} == {dict}):
-        raise KitError("An experiment needs a table of settings for each arm, such as [arms.DR].")
-    if isinstance(test, dict):
-        test = {key: each.value for key, each in file_layer(path, test).items()}
+    tables, tests = (
+        base.pop("arms", None),
+        base.pop("tests", None) or {"test": base.pop("test", {})},
+    )
+    for kind, each in {"arm, such as [arms.DR]": tables, "test, as in [tests.A]": tests}.items():
+        if not (isinstance(each, dict) and {*map(type, each.values())} == {dict}):
+            raise KitError(f"An experiment needs a table of settings for each {kind}.")
     folders = {name: re.sub(r"\W+", "-", name.lower()).strip("-") for name in tables}
     if len({*folders.values()} - {""}) < len(tables):
         raise KitError("Each arm's name needs letters or digits of its own, to name its folder.")
-    arms, common = {}, file_layer(path, flattened(base))
-    for name, own in tables.items():
+    arms, common = {}, file_layer(path, {"preset": "quick", "seeds": MIN_SEEDS} | flattened(base))
+    for name, table in tables.items():
         with about(f"[arms.{name}]"):
-            groups = _groups(merge([common, file_layer(path, flattened(own))]), out / folders[name])
+            own = merge([common, file_layer(path, flattened(table)), given(settings)])
+            preset, chosen = own.pop("preset").value, own.pop("seeds").value
+            if seeds is not None:
+                chosen = chosen[:seeds] if isinstance(chosen, list) else seeds
+            groups = expand(preset, out / folders[name], own, seeds=chosen)[0]
         arms[name] = [group._replace(name=f"{name} {group.name}".strip()) for group in groups]
-    return arms, Test.checked(test, "test.")
+    for name, test in tests.items():
+        values = {key: each.value for key, each in file_layer(path, test).items()}
+        tests[name] = Test.checked(values, "test." if name == "test" else f"tests.{name}.")
+    return arms, tests
 
 
-def _groups(settings: Layer, folder: Path) -> list[Group]:
-    own: dict[str, Any] = {"preset": "quick", "seeds": SEEDS}
-    own |= {key: settings.pop(key).value for key in own if key in settings}
-    return expand(own["preset"], folder, settings, seeds=own["seeds"])[0]
-
-
-def _rehearse(arms: dict[str, list[Group]], test: Test) -> None:
-    """Arrange the test and trace each arm's update, so that no slip waits for hours of training."""
-    groups = [group for arm in arms.values() for group in arm]
-    env = shared_env([Policy(group.plan.card, None) for group in groups])
-    for group in groups:
-        blanks = [Policy(group.plan.card, None)] * len(group.jobs)
-        with about(f"[test], for {group.name}"):
-            is_seeds = means_seeds(test.partner)
-            partner = other_seeds(blanks, 0) if is_seeds else resolve_partner(test.partner)
-            matches(blanks[0], test.levels, partner, 0, env)
+def _rehearse(groups: list[Group], tests: dict[str, Test]) -> None:
+    """Arrange each test and trace each update, so that no mistake waits for hours of training."""
+    blanks = {group.name: [Policy(group.plan.card, None)] * len(group.jobs) for group in groups}
+    for name, test in tests.items():
+        with about("[test]" if name == "test" else f"[tests.{name}]"):
+            schedule(blanks, test.levels, {"": test.partner})
     for group in groups:
         with about(group.name):
             runner = group.plan.runner(group.plan.config.steps)

@@ -1,16 +1,16 @@
 """Set each level score against true regret, for a student who has learned from random levels.
 
-    python scripts/scores_and_regret.py FOLDER    # With the runs dr and maze/dr of results.md.
+    python scripts/scores_and_regret.py runs/results/dr/seed-0 runs/maze/maze-dr/seed-0
 
 A score comes from one round, as in training. Regret is the mean of other rounds, so that the two
 share no luck.
 """
 
 import sys
-from pathlib import Path
 
 import jax
 import pandas as pd
+import ungated  # noqa: F401  It registers that score.
 
 import ocued_kit as ok
 from ocued_kit.experiment.plan import make_plan
@@ -45,9 +45,7 @@ def measure(run: ok.Run, settings: dict[str, object]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    import curriculum_study  # noqa: F401  It registers `ungated`.
-
-    chef, walker = (ok.load_run(Path(sys.argv[1], name, "dr/seed-0")) for name in ["", "maze"])
+    chef, walker = map(ok.load_run, sys.argv[1:])
     tables = {
         "rooms": measure(chef, {}),
         "paper": measure(chef, {"env.generator": "paper"}),

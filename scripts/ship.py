@@ -28,7 +28,7 @@ RUNS |= {f"chef-{name}": ("quick", {"curriculum": name}) for name in CURRICULA}
 RUNS["chef-paired"][1]["env.generator"] = "paper"  # As in the study. A teacher makes no use of it.
 RUNS["example"] = "quick", {"curriculum": "accel", "env.generator": "paper"}
 RUNS["challenge"] = "challenge", {"seed": 2}  # The middle one of three, on validation.
-# Of all the walkers in curriculum_study.py, this one solves most of the validation mazes.
+# Of all the walkers in experiments/maze.toml, this one solves most of the validation mazes.
 RUNS["walker"] = "maze", {"curriculum": "accel", "env.walls": 25, "seed": 3}
 CLONES = {"human-clone": "train", "human-proxy": "test"}  # The half of the games that each learns.
 TESTS = {  # Levels, partner, and episodes for each level, member and seat.
@@ -37,7 +37,7 @@ TESTS = {  # Levels, partner, and episodes for each level, member and seat.
     "held-out": ("test", "held-out", 16),
 }
 IN_THE_TABLE = ["chef", "chef-detour", "chef-local", "scripted"]
-PARTNERS = {"self": 32, "held-out": 16, "stay": 32}  # And episodes in each seat.
+PARTNERS = {"self": 32, "held-out": 16, "stay": 32, "human-proxy": 50}  # Episodes in each seat.
 CREDIT = (
     "Games between people, recorded by Carroll, Shah, Ho, Griffiths, Seshia, Abbeel and Dragan "
     '("On the Utility of Learning about Humans for Human-AI Coordination", NeurIPS 2019), and '

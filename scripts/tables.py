@@ -1,29 +1,34 @@
-"""Write the docs' tables of returns, from figures/data.
+"""Write the docs' tables of returns, from figures/data and from the held-out partners' ratings.
 
     python scripts/tables.py
 
-Each replaces the table that follows its mark, `<!-- table: NAME -->`.
+Each replaces the table that follows its mark, `<!-- table: NAME -->`. The file
+figures/data/experiments/NAME.csv is the `returns.csv` of experiments/NAME.toml.
 """
 
+import json
 import re
-from collections.abc import Callable
-from functools import partial
+import tomllib
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
-from curriculum_study import ABLATIONS, FRESH
 
 from ocued_kit.evaluation.statistics import improvement, over_seeds
-from ocued_kit.figures import study
+from ocued_kit.experiment.config import dotted
 from ocued_kit.figures.scores import SHORT
 from ocued_kit.figures.tables import Tables
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "figures" / "data"
-PAGES = [ROOT / "docs" / "results.md", ROOT / "docs" / "curricula.md"]
+PAGES = [ROOT / f"docs/{x}.md" for x in ("results", "curricula", "challenge", "partners", "people")]
 MARKED = re.compile(r"(<!-- table: ([\w-]+) -->\n\n)(?:\|.*\n)*")
 HAND_OFFS = "^(?:pass|share|handoff)"  # How the names of those kitchens begin.
 STUDY = Tables(DATA)
+SHIPPED = pd.read_csv(DATA / "shipped.csv").set_index(["partner", "policy", "level"])["return"]
+# For each group of ablations, the run of the study `results` that it departs from.
+CONTROLS = {"rooms/plr": "PLR", "rooms/accel": "ACCEL", "paper/paired": "PAIRED, paper"}
 Rows = dict[str, dict[str, str]]  # Cells by row and column.
 
 
@@ -34,16 +39,33 @@ def of_study(table: str, label: str, value: str = "mean_return") -> pd.DataFrame
     return rows[rows["runs"] == label].pivot_table(value, "seed", "level")
 
 
-def read_other(name: str) -> pd.DataFrame:
-    """The returns of one of curriculum_study.py's runs."""
-    return pd.read_csv(DATA / "curricula" / f"{name.replace('/', '_')}.csv")
+@cache
+def arms(experiment: str) -> dict[str, pd.DataFrame]:
+    """The returns of each arm of an experiment. A row may stand for a whole group of kitchens."""
+    rows = pd.read_csv(DATA / "experiments" / f"{experiment}.csv")
+    return dict(list(rows.assign(episodes=rows.get("episodes", 1)).groupby("runs", sort=False)))
 
 
-def of_other(name: str, levels: str) -> pd.DataFrame:
+def of_arm(rows: pd.DataFrame, test: str) -> pd.DataFrame:
     """[seed, level]: returns, or in the maze the percentage solved."""
-    rows = read_other(name)
-    scores = 100 * rows["solved"] if name.startswith("maze") else rows["return"]
-    return rows.assign(score=scores)[rows["levels"] == levels].pivot_table("score", "run", "level")
+    scores = 100 * rows["solved"] if rows["runs"].iloc[0].startswith("maze") else rows["return"]
+    return rows.assign(score=scores)[rows["test"] == test].pivot_table("score", "run", "level")
+
+
+def by_seed(rows: pd.DataFrame, test: str, value: str = "return", levels: str = "") -> pd.Series:
+    """Each seed's mean over the episodes of a test, on the levels whose names begin like that."""
+    rows = rows[(rows["test"] == test) & rows["level"].str.startswith(levels)]
+    totals = (rows[value] * rows["episodes"]).groupby(rows["run"]).sum()
+    return totals / rows.groupby("run")["episodes"].sum()
+
+
+def with_seeds(means: pd.Series, form: str = "**{:.0f}**") -> str:
+    each = ", ".join(form.strip("*").format(mean) for mean in means)
+    return form.format(means.mean()) + (f" ({each})" if len(means) > 1 else "")
+
+
+def by_kitchen(returns: pd.Series) -> dict[str, str]:
+    return {short: f"{returns[level]:.0f}" for level, short in SHORT.items() if level in returns}
 
 
 def cell(scores: pd.DataFrame, name: str = "mean") -> str:
@@ -82,8 +104,9 @@ def curricula(labels: list[str]) -> Rows:
     return rows
 
 
-def share_of_specialist(mean: float) -> str:
-    return f"{mean / of_study('baselines', 'specialist').mean(axis=None):.0%}"
+def share_of_specialist(scores: pd.DataFrame) -> pd.Series:
+    """For each seed in `scores`, [seed, level], over the same levels."""
+    return scores.mean(axis=1) / of_study("baselines", "specialist")[scores.columns].mean(axis=None)
 
 
 def test_kitchens() -> Rows:
@@ -97,87 +120,163 @@ def test_kitchens() -> Rows:
             "in `forced_coord`": f"{alone['forced_coord'].mean():.0f}",
             "solved": f"{of_study('self_play', label, 'solved_rate').mean(axis=None):.0%}",
             "beside `held-out`": cell(beside),
-            "share of `specialist`": share_of_specialist(beside.mean(axis=None)),
+            "share of `specialist`": f"{share_of_specialist(beside).mean():.0%}",
             "beside `human-proxy`": cell(of_study("with_proxy", label)),
         }
     return rows
 
 
-def counts(name: str) -> dict[str, str]:
-    rows = read_other(name)
+def counts(rows: pd.DataFrame) -> dict[str, str]:
     steps = {"steps learned from": rows["steps_learned"], "steps played": rows["steps_played"]}
     return {"seeds": str(rows["run"].nunique())} | {key: millions(x) for key, x in steps.items()}
 
 
-def fresh() -> Rows:
-    return {f"`{name}`": counts(name) | validation(of_other(name, "suite")) for name in FRESH}
+def suite() -> Rows:
+    return {f"`{n}`": counts(x) | validation(of_arm(x, "suite")) for n, x in arms("suite").items()}
 
 
 def other_budgets() -> Rows:
-    names = ["quick", "dr-longer", "parallel-plr", "parallel-accel"]
     return {
-        f"`{name}`": counts(name)
-        | validation(of_other(name, "validation"))
-        | {"test kitchens": cell(of_other(name, "test"))}
-        for name in [*(f"rooms/{each}" for each in names), "paper/dr-longer"]
+        f"`{name}`": counts(rows)
+        | validation(of_arm(rows, "validation"))
+        | {"test kitchens": cell(of_arm(rows, "test"))}
+        for name, rows in arms("budgets").items()
     }
 
 
 def maze() -> Rows:
     return {
-        f"`{name}`": counts(name)
-        | {f"{levels}, %": cell(of_other(name, levels)) for levels in ("validation", "test")}
-        for name in ["maze/dr", "maze/dr-longer", "maze/robust-plr", "maze/accel"]
+        f"`{name}`": counts(rows)
+        | {f"{test}, %": cell(of_arm(rows, test)) for test in ("validation", "test")}
+        for name, rows in arms("maze").items()
+        if "+" not in name
     }
 
 
 def ablations() -> Rows:
-    labels = {f"rooms/{name}": label for label, name in study.ON_ROOMS.items()}
-    labels |= {f"paper/{name}": label for label, name in study.ON_PAPER.items()}
+    """The arms whose names have a plus sign. What stands before it names their control."""
     rows = {}
-    for name, changes in ABLATIONS.items():
-        base, scores = name.partition("+")[0], of_other(name, "validation")
-        own = (
-            of_study("validation", labels[base]) if base in labels else of_other(base, "validation")
-        )
-        rows[f"`{name}`"] = {
-            "change": ", ".join(f"`{key}={value}`" for key, value in changes.items()),
-            "five seeds without it": "{:.0f} to {:.0f}".format(
-                *own.mean(axis=1).agg(["min", "max"])
-            ),
-            "with it": cell(scores),
-            "its hand-offs": cell(scores.filter(regex=HAND_OFFS)),
-        }
+    for experiment in ("ablations", "maze"):
+        file = tomllib.loads((ROOT / "experiments" / f"{experiment}.toml").read_text())
+        for name in (name for name in file["arms"] if "+" in name):
+            base, changes = name.partition("+")[0], dotted(file["arms"][name])
+            for key in ("curriculum", "env.generator", "seeds"):
+                changes.pop(key, None)
+            if base in CONTROLS:
+                control = of_study("validation", CONTROLS[base]).mean(axis=1)
+            else:
+                control = of_arm(arms(experiment)[base], "validation").mean(axis=1)
+            scores = of_arm(arms(experiment)[name], "validation")
+            rows[f"`{name}`"] = {
+                "change": ", ".join(f"`{key}={value}`" for key, value in changes.items()),
+                "five seeds without it": f"{control.min():.0f} to {control.max():.0f}",
+                "with it": cell(scores),
+                "its hand-offs": cell(scores.filter(regex=HAND_OFFS)),
+            }
     return rows
 
 
 def shipped(partners: list[str]) -> Rows:
-    played = pd.read_csv(DATA / "shipped.csv").set_index(["partner", "policy", "level"])["return"]
-    pairs = dict.fromkeys(played[partners].index.droplevel("level"))
-    means = {f"`{policy}` beside `{partner}`": played[partner][policy] for partner, policy in pairs}
+    pairs = dict.fromkeys(SHIPPED[partners].index.droplevel("level"))
+    means = {f"`{policy}` beside `{other}`": SHIPPED[other][policy] for other, policy in pairs}
     if is_test := partners == ["held-out"]:
         for name in STUDY["baselines"]["runs"].unique():
             means[f"`{name}` beside `held-out`"] = of_study("baselines", name).mean()
+    rows = {}
+    for label, returns in means.items():
+        row = by_kitchen(returns) | {"mean": f"**{returns.mean():.0f}**"}
+        if is_test:
+            row["share of `specialist`"] = f"{share_of_specialist(returns.to_frame().T).mean():.0%}"
+        rows[label.replace("beside `self`", "with itself")] = row
+    return rows
+
+
+def challenge(experiment: str, kitchens: Iterable[str]) -> Rows:
+    (own,), rows = arms(experiment).values(), {}
+    own = own[own["level"].isin(list(kitchens))]
+    for label, test in {"Self-play": "self-play", "Beside `held-out`": "held-out"}.items():
+        shares = with_seeds(share_of_specialist(of_arm(own, test)), "{:.0%}")
+        rows[label] = by_kitchen(of_arm(own, test).mean()) | {
+            "mean": with_seeds(by_seed(own, test)),
+            "solved": f"{by_seed(own, test, 'solved').mean():.0%}",
+            "share of `specialist`": shares if test == "held-out" else "",
+        }
+    return rows
+
+
+def challenge_elsewhere() -> Rows:
+    own = arms("challenge")["challenge"]
+    places = {
+        f"The suite's 100 `{x}` kitchens": ("suite", x) for x in ("solo", "narrow", "handoff")
+    }
+    places["All 300"] = "suite", ""
+    places["The test kitchens, turned and mirrored"] = "turned", ""
+    places["The validation kitchens"] = "validation", ""
     return {
-        label.replace("beside `self`", "with itself"): (
-            {short: f"{returns[level]:.0f}" for level, short in SHORT.items()}
-            | {"mean": f"**{returns.mean():.0f}**"}
-            | ({"share of `specialist`": share_of_specialist(returns.mean())} if is_test else {})
-        )
-        for label, returns in means.items()
+        label: {
+            "self-play": with_seeds(by_seed(own, test, "return", levels), "{:.0f}"),
+            "solved": f"{by_seed(own, test, 'solved', levels).mean():.1%}",
+        }
+        for label, (test, levels) in places.items()
     }
 
 
+def challenge_parts() -> Rows:
+    columns = {  # The arguments of `by_seed`.
+        "validation": ["validation"],
+        "self-play": ["self-play"],
+        "in `forced_coord`": ["self-play", "return", "forced_coord"],
+        "in `counter_circuit`": ["self-play", "return", "counter_circuit"],
+        "beside `held-out`": ["held-out"],
+    }
+    return {
+        name: {column: f"{by_seed(own, *how).mean():.0f}" for column, how in columns.items()}
+        | {"solved in self-play": f"{by_seed(own, 'self-play', 'solved').mean():.0%}"}
+        for name, own in arms("challenge-parts").items()
+    }
+
+
+def people() -> Rows:
+    scores = {name: of_arm(own, "human-proxy") for name, own in arms("people").items()}
+    scores |= {f"`{x}`": SHIPPED["human-proxy"][x].to_frame().T for x in ("chef-detour", "chef")}
+    return {
+        name: by_kitchen(own.mean()) | {"mean (by seed)": with_seeds(own.mean(axis=1))}
+        for name, own in scores.items()
+    }
+
+
+def held_out() -> Rows:
+    """The ratings in each kitchen's `population.json`."""
+    ratings = []
+    for level in SHORT:
+        file = ROOT / "ocued_kit/shipped/held-out" / level / "population.json"
+        record = json.loads(file.read_text())
+        record["specialist_meta"]["skill"] = "specialist"
+        ratings += [x | {"level": level} for key, x in record.items() if key.endswith("_meta")]
+    groups = pd.DataFrame(ratings).groupby(["skill", "level"])["self_play"]
+    rows = {f"`{skill}`": groups.mean()[skill] for skill in ("low", "mid", "high")}
+    rows |= {"the worst `high`": groups.min()["high"], "`specialist`": groups.mean()["specialist"]}
+    return {label: by_kitchen(returns) for label, returns in rows.items()}
+
+
 TABLES: dict[str, Callable[[], Rows]] = {
-    "rooms": partial(curricula, [*study.ON_ROOMS]),
-    "paper": partial(curricula, [*study.ON_PAPER]),
-    "fresh": fresh,
+    "rooms": partial(curricula, ["DR", "PLR", "Robust PLR", "ACCEL", "SFL"]),
+    "paper": partial(curricula, ["DR, paper", "ACCEL, paper", "PAIRED, paper"]),
+    "suite": suite,
     "test-kitchens": test_kitchens,
     "other-budgets": other_budgets,
     "maze": maze,
     "ablations": ablations,
     "shipped-with-strangers": partial(shipped, ["held-out"]),
     "shipped": partial(shipped, ["self", "stay"]),
+    "challenge": partial(challenge, "challenge", SHORT),
+    "challenge-elsewhere": challenge_elsewhere,
+    "challenge-5x5": partial(
+        challenge, "challenge-5x5", ["cramped_room", "coord_ring", "forced_coord"]
+    ),
+    "challenge-parts": challenge_parts,
+    "people": people,
+    "held-out": held_out,
 }
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
+from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.ppo import PPOSettings, Student
+from ocued_kit.models.policy import weight_shapes
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored"
@@ -34,6 +36,12 @@ TINY = {
 
 def train(out=None, settings=None, **arguments):
     return ok.train("quick", out, settings=TINY | (settings or {}), progress=False, **arguments)
+
+
+def untrained(settings):
+    """A policy with the settings of `train`, whose weights are all 0. It compiles nothing."""
+    card = make_plan("quick", TINY | settings).card
+    return ok.Policy(card, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), weight_shapes(card)))
 
 
 def level(*rows):

@@ -9,9 +9,9 @@ from helpers import ROUND, STORED, TINY, contents
 import ocued_kit as ok
 from ocued_kit import figures
 from ocued_kit.envs import kitchen
-from ocued_kit.experiment.config import dotted
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.figures import measuring, saving, study, tables
+from ocued_kit.figures import measuring, reproducing, saving, tables
+from ocued_kit.running import read_experiment
 
 SAMPLE = STORED / "tables-1"
 
@@ -63,7 +63,8 @@ def test_the_worst_levels_curve_runs_from_the_worst_kitchen_to_the_mean():
 
 
 def test_an_earlier_folder_skips_the_figures_of_later_tables(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(saving, "FIGURES", {name: saving.FIGURES[name] for name in saving.NEEDS})
+    optional = ("2_curriculum_levels", "with_proxy", "worst_levels")
+    monkeypatch.setattr(saving, "FIGURES", {name: saving.FIGURES[name] for name in optional})
     assert {path.stem for path in figures.save_all(tmp_path, SAMPLE)} == {"2_curriculum_levels"}
     said = capsys.readouterr().err
     assert "No with_proxy." in said and "No worst_levels." in said
@@ -82,26 +83,50 @@ def test_figure_8_has_the_original_parameter_counts():
     assert counts[:3] == ["197,254 + 204,417", "193,670 + 200,833", "316,102 + 323,265"]
 
 
-def test_the_kits_tables_are_of_the_study_results_with_five_seeds():
-    planned, runs = study.STUDIES["results"], figures.Tables()["runs"].groupby("runs", sort=False)
-    assert [label for label, _ in runs] == [*planned.runs]
+def planned(study, out, seeds=None):
+    """The config of each seed of each arm."""
+    arms = read_experiment(reproducing.STUDIES[study], out, seeds)[0]
+    return {label: [config for config, _ in group.jobs] for label, (group,) in arms.items()}
+
+
+def test_the_kits_tables_are_of_the_study_results_with_five_seeds(tmp_path):
+    arms, runs = planned("results", tmp_path), figures.Tables()["runs"].groupby("runs", sort=False)
+    assert [label for label, _ in runs] == [*arms]
     for label, own in runs:
-        preset, changes = planned.runs[label]
-        assert own["seed"].tolist() == planned.only_seeds.get(label, [0, 1, 2, 3, 4])
-        assert set(own["steps_learned"]) == {make_plan(preset, dotted(changes)).config.steps}
+        expected = [[config.seed, config.steps] for config in arms[label]]
+        assert own[["seed", "steps_learned"]].values.tolist() == expected
+    equal = [arms[label][0] for label in list(arms)[:8]]
+    assert len({(x.steps, x.ppo.entropy_anneal, x.ppo.learning_rate_anneal) for x in equal}) == 1
+    for config in equal:
+        own = {"curriculum": config.curriculum, "env.generator": config.env.generator}
+        assert config.curriculum in ("dr", "sfl") or config == make_plan("quick", own).config
 
 
-@pytest.mark.parametrize("name", ["plr", "robust-plr", "accel", "paired"])
-def test_the_study_results_changes_no_default_of_these(name):
-    own = {"curriculum": name}
-    assert make_plan("quick", dotted(study.EQUAL) | own).config == make_plan("quick", own).config
+def test_the_laptops_study_scores_by_advantage_and_its_teacher_has_no_replay(tmp_path):
+    arms = {label: config for label, (config,) in planned("laptop", tmp_path, 1).items()}
+    assert {config.steps for config in arms.values()} == {4_608_000} and len(arms) == 8
+    assert arms["PLR"].plr.score == arms["ACCEL"].plr.score == "absolute-advantage"
+    assert arms["PAIRED"].teacher.replay == 0
 
 
-def test_the_papers_study_is_its_twelve_runs_at_full_length():
-    planned = study.STUDIES["paper"].runs.values()
-    configs = [make_plan(preset, dotted(changes)).config for preset, changes in planned]
+def test_the_papers_study_is_its_twelve_runs_at_full_length(tmp_path):
+    configs = [config for (config,) in planned("paper", tmp_path, 1).values()]
     assert len({(config.curriculum, config.network) for config in configs}) == 12
     assert {(config.steps, config.view) for config in configs} == {(384_000_000, "grid")}
+
+
+def test_a_run_that_played_three_kitchens_limits_every_row_to_those(tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "tables")
+    fit = ["cramped_room", "coord_ring", "forced_coord"]
+    for name in ("self_play", "with_partners"):
+        large = tables.read_table(folder, name)
+        large["mean_return"] = 10 + 90 * ~large["level"].isin(fit)
+        small = large[large["level"].isin(fit)].assign(runs="small")
+        tables.write_table(folder, name, pd.concat([large, small]))
+    alone, beside = figures.self_play(folder).axes, figures.with_partners(folder).subfigs[1].axes
+    for means, by_kitchen, *_ in (alone, beside):
+        assert [bar.get_width() for bar in means.patches[:2]] == [10, 10]
+        assert len(by_kitchen.get_xticks()) == 3
 
 
 def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
@@ -111,8 +136,8 @@ def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
         ["DR", 1, 320],
     ]
     folder = shutil.copytree(SAMPLE, tmp_path / "tables")
-    for name in tables.measures(1).keys() - {"with_proxy", "validation"}:  # They came later.
-        path = tables.table_file(folder, name)
+    for name in measuring.OF_RUNS.keys() - {"with_proxy", "validation"}:  # They came later.
+        path = folder / f"{name}.csv"
         header, rows = path.read_text().split("\n", 1)
         text = (
             header.title().replace(",", " , ")
@@ -159,12 +184,13 @@ def test_a_label_is_drawn_as_text_and_a_run_without_snapshots_says_so(tiny_run):
 
 
 def test_a_study_is_measured_resumed_and_extended(tmp_path, monkeypatch):
-    small = study.Study({"DR": ("quick", TINY | {"snapshot_every": ROUND})}, episodes=1)
-    monkeypatch.setitem(study.STUDIES, "laptop", small)
+    settings = [f"{key} = {value!r}" for key, value in (TINY | {"snapshot_every": ROUND}).items()]
+    (tmp_path / "small.toml").write_text("\n".join(["test.episodes = 1", "[arms.DR]", *settings]))
+    monkeypatch.setitem(reproducing.STUDIES, "laptop", tmp_path / "small.toml")
     monkeypatch.setattr(measuring, "WALK_LEVELS", 4)
     (tmp_path / "tables").mkdir()
     for name in ("baselines", "partners", "speed"):  # They are slow, and the same for any runs.
-        shutil.copy(tables.table_file(tables.OWN, name), tmp_path / "tables")
+        shutil.copy(tables.OWN / f"{name}.csv", tmp_path / "tables")
     made = figures.Tables(figures.reproduce("laptop", tmp_path, seeds=2))
     log = ok.load_run(tmp_path / "dr/seed-1").logs
     assert made["curves"].query("seed == 1")["steps_learned"].tolist() == [*log["steps_learned"]]
@@ -179,7 +205,7 @@ def test_a_study_is_measured_resumed_and_extended(tmp_path, monkeypatch):
 
     before = contents(tmp_path / "tables")
     with monkeypatch.context() as patch:
-        patch.delattr(measuring, "self_play")
+        patch.delattr(measuring, "returns")
         figures.reproduce("laptop", tmp_path, seeds=2)
     with pytest.raises(ok.KitError, match="another study"):
         figures.reproduce("paper", tmp_path)
@@ -199,4 +225,4 @@ def test_a_run_with_short_episodes_takes_the_same_test_as_the_other_rows():
     card = run.policy.card
     card = card.model_copy(update={"env": card.env.model_copy(update={"time_limit": 100})})
     short = replace(run, policy=ok.Policy(card, run.policy.params))
-    assert measuring.self_play([short], 1).equals(measuring.self_play([run], 1))
+    assert measuring.returns([short], "self", 1).equals(measuring.returns([run], "self", 1))

@@ -19,7 +19,7 @@ from ocued_kit.envs.stacks import count_of, stack, take
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.functions import Caller, StandIn, shown_to, view_for
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
-from ocued_kit.evaluation.partners import BASELINES, Told, Who, partner_for, resolve
+from ocued_kit.evaluation.partners import BASELINES, Who, partner_for, resolve
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.rollout import Games, Seat
 
@@ -144,7 +144,7 @@ class Arena(struct.PyTreeNode):
         return shown_to(self._seated()[1], state.contexts[1], state.games)
 
     def _seated(self, actions: Any = 0) -> list[Seat]:
-        own = Seat(Told(self.view, actions), jnp.array([self.seats]))
+        own = Seat(StandIn(self.view, actions), jnp.array([self.seats]))
         return [own, Seat(self.partner, 1 - own.agents)] if self.partner else [own]
 
 

@@ -1,9 +1,10 @@
 """Playing policies on chosen levels, with themselves or with partners in both seats."""
 
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from threading import Event
 from typing import Any
 
@@ -14,26 +15,14 @@ import pandas as pd
 from jax import Array
 
 from ocued_kit.arguments import listed, whole
-from ocued_kit.envs.contract import Environment, Player
+from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import join_stacks, stack, take, unstack
-from ocued_kit.errors import KitError
-from ocued_kit.evaluation.levels import lasting
-from ocued_kit.evaluation.matches import MAX_SEED, Match, is_specialist, matches
-from ocued_kit.evaluation.one_test import check_seeds, on_common_levels, shared_env
-from ocued_kit.evaluation.partners import (
-    BASELINES,
-    SEEDS,
-    SELF,
-    Partners,
-    Seeds,
-    label,
-    means_seeds,
-    other_seeds,
-    resolve,
-    resolve_partner,
-    seeds_of,
-)
+from ocued_kit.errors import KitError, about
+from ocued_kit.evaluation.levels import reusable
+from ocued_kit.evaluation.matches import MAX_SEED, Match
+from ocued_kit.evaluation.partners import SELF, Seeds, label, means_seeds, resolve_seeds
 from ocued_kit.evaluation.population import HELD_OUT, Population
+from ocued_kit.evaluation.schedule import Policies, schedule
 from ocued_kit.evaluation.stepping import first_episodes, stepped_episodes
 from ocued_kit.learning.parallel import THREADS
 from ocued_kit.learning.rollout import Rollout
@@ -99,109 +88,81 @@ def cross_play(
     The frame is that of `evaluate`, with `policy`, `seed` (its place among its seeds), `group` (the
     level's name without its number), and counts of work such as `own_onions` and `their_onions`.
     """
-    levels, rows = lasting(levels), dict[tuple[str, int], Any]()
-    for name, entry in _by_label(policies, "policy"):
-        seeds = [
-            s if is_specialist(s) else resolve(s, BASELINES, "policy") for s in seeds_of(entry)
-        ]
-        check_seeds(name, seeds)
-        rows |= {(name, number): who for number, who in enumerate(seeds)}
-    beside = {
-        name: SEEDS if means_seeds(who) else resolve_partner(who)
-        for name, who in _by_label(partners, "partner")
-    }
-    env = shared_env(_trained(rows.values()) or _trained(beside.values()))
+    seeds = {name: resolve_seeds(entry) for name, entry in _by_label(policies, "policy").items()}
+    for name, own in seeds.items():
+        with about(name):
+            _check_seeds([who for who in own if isinstance(who, Policy)])
+    return tournament(seeds, levels, _by_label(partners, "partner"), episodes, seed, seat)
 
-    def arranged(partner: Partners) -> list[list[Match]]:
-        """For each row, its matches beside `partner`."""
-        found = []
-        for (name, number), who in rows.items():
-            seeds = [other for (method, _), other in rows.items() if method == name]
-            own = other_seeds(seeds, number) if partner == SEEDS else partner
-            found.append(matches(who, levels, own, seed, env))
-        return on_common_levels(found)
 
-    def played(by_partner: Mapping[str, list[list[Match]]]) -> pd.DataFrame:
-        fixtures = [
-            ({"policy": name, "seed": number, "partner": other}, match)
-            for place, (name, number) in enumerate(rows)
-            for other in by_partner
-            for match in by_partner[other][place]
-        ]
-        labels, all_matches = zip(*fixtures, strict=True)
-        frames = zip(labels, play_matches(all_matches, episodes, seed, seat), strict=True)
-        return pd.concat([frame.assign(**names) for names, frame in frames], ignore_index=True)
-
-    games = played({name: arranged(partner) for name, partner in beside.items()})
-    if with_seeds := [name for name, partner in beside.items() if partner == SEEDS]:
-        alone = played(dict.fromkeys(with_seeds, arranged(SELF)))
-        keys = ["policy", "seed", "partner", "level"]
+def tournament(
+    policies: Policies, levels: Any, partners: Any, episodes: int, seed: int = 0, seat: Any = None
+) -> pd.DataFrame:
+    """The frame of `cross_play`, for policies and partners that have their labels already."""
+    levels, keys = reusable(levels), ["policy", "seed", "partner", "level"]
+    games = play_matches(schedule(policies, levels, partners), episodes, seed, seat)
+    if selves := {name: SELF for name, who in partners.items() if means_seeds(who)}:
+        alone = play_matches(schedule(policies, levels, selves), episodes, seed)
         games = games.join(alone.groupby(keys)["return"].mean().rename("self_play"), on=keys)
     games["group"] = games["level"].str.replace(r"-\d+$", "", regex=True)
-    return games[list(dict.fromkeys(["policy", "seed", "partner", *games]))]
+    return games[list(dict.fromkeys([*keys, *games]))]
 
 
-def _trained(players: Collection[Any]) -> list[Policy]:
-    """The policies among some resolved players, the members of populations included."""
-    populations = [each for who in players if isinstance(who, list) for each in who]
-    members = [policy for each in populations for policy in each.policies().values()]
-    return [who for who in [*players, *members] if isinstance(who, Policy)]
-
-
-def _by_label(entries: Any, role: str) -> list[tuple[str, Any]]:
-    """Those that have no name of their own, or the same one, are numbered."""
-    if isinstance(entries, Mapping):
-        labelled = [(str(name), entry) for name, entry in entries.items()]
-    else:
-        entries = listed(entries)
-        names = [label(entry) for entry in entries]
-        labelled = [
-            (name if names.count(name) == 1 else f"{name} {number}", entry)
-            for number, (name, entry) in enumerate(zip(names, entries, strict=True), 1)
-        ]
-    if not labelled:
+def _by_label(entries: Any, role: str) -> dict[str, Any]:
+    """Policies or partners by their labels. Those that would share a label are numbered."""
+    if not isinstance(entries, Mapping):
+        names = [*map(label, each := listed(entries))]
+        labels = [x if names.count(x) == 1 else f"{x} {n}" for n, x in enumerate(names, 1)]
+        entries = dict(zip(labels, each, strict=True))
+    if not entries:
         raise KitError(f"No {role} was given.")
-    return labelled
+    return {str(name): entry for name, entry in entries.items()}
+
+
+def _check_seeds(seeds: Sequence[Policy]) -> None:
+    """Refuse as the seeds of one policy a copy, or policies that were trained in different ways."""
+    if len({policy.card.recipe for policy in seeds} - {None}) > 1:
+        raise KitError(
+            "These were trained with different settings, so they are not seeds of one policy. "
+            "Give each a row of its own, in cross_play or compare."
+        )
+    if len(seeds) > 1 and len({policy.fingerprint() for policy in seeds}) < len(seeds):
+        raise KitError("Two of these seeds have the same weights, so one is a copy. Leave it out.")
 
 
 def play_matches(
-    arranged: Sequence[Match], episodes: int, seed: int, seat: int | None = None
-) -> list[pd.DataFrame]:
-    """The episodes of each match. Matches with the same networks share one compiled program."""
+    matches: Sequence[Match], episodes: int, seed: int, seat: int | None = None
+) -> pd.DataFrame:
+    """A row for each episode. Matches with the same networks share one compiled program."""
     episodes, seed = whole("episodes", episodes, 1, MAX_EPISODES), whole("seed", seed, 0, MAX_SEED)
     taken, ended = [0, 1] if seat is None else [whole("seat", seat, 0, 1)], Event()
 
     def played(match: Match) -> pd.DataFrame:
-        seats = ["both"] if match.partner is None else taken
-        axes = {"level": list(match.levels), "seat": seats, "episode": range(episodes)}
-        frame = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
-        games = [match.levels[name] for name in frame["level"]]
-        agents, key = (frame["seat"] == 1).to_numpy(np.int32), jax.random.key(seed)
-        if match.member:  # So that the members' luck is independent.
-            key = jax.random.fold_in(key, zlib.crc32(match.member["member"].encode()))
-        frame = frame.join(
-            pd.DataFrame(play_games(match, _scores, key, games, agents, ended), dtype=float)
-        )
-        solved = frame["return"] > match.env.solved_above
-        return frame.assign(solved=solved, seen=frame["level"].isin(match.seen), **match.member)
+        rows = product(match.levels, ["both"] if match.partner is None else taken, range(episodes))
+        names, seats, numbers = zip(*rows, strict=True)
+        agents, key = np.array([each == 1 for each in seats], np.int32), jax.random.key(seed)
+        if member := match.columns.get("member"):  # So that the members' luck is independent.
+            key = jax.random.fold_in(key, zlib.crc32(member.encode()))
+        games = play_games(match, _scores, key, [match.levels[n] for n in names], agents, ended)
+        scores = {name: np.array([game[name] for game in games], float) for name in games[0]}
+        marks = {"solved": scores["return"] > match.env.solved_above}
+        marks["seen"] = np.isin(names, list(match.seen))
+        where = {"level": names, "seat": seats, "episode": numbers}
+        return pd.DataFrame(where | scores | marks | match.columns)
 
     threads = ThreadPoolExecutor(THREADS)
     try:
         # A function stays in this thread, where the user's own settings and interrupts reach it.
-        jobs = [None if match.has_function else threads.submit(played, match) for match in arranged]
-        return [job.result() if job else played(m) for job, m in zip(jobs, arranged, strict=True)]
+        jobs = [None if match.has_function else threads.submit(played, match) for match in matches]
+        frames = [job.result() if job else played(m) for job, m in zip(jobs, matches, strict=True)]
+        return pd.concat(frames, ignore_index=True)
     finally:
         ended.set()  # After an interrupt, each thread stops at the end of its batch.
         threads.shutdown(cancel_futures=True)
 
 
 def play_games(
-    match: Match,
-    read: Reader,
-    key: Array,
-    levels: Sequence[Any],
-    agents: np.ndarray,
-    ended: Event | None = None,
+    match: Match, read: Reader, key: Array, levels: Sequence[Any], agents: Any, ended: Any = None
 ) -> list[Any]:
     """What `read` makes of one episode on each of `levels`, with the policy as its `agents`."""
     if not match.has_function:
@@ -217,16 +178,9 @@ def play_games(
 
 
 @partial(jax.jit, static_argnames=("read", "env"))
-def _read_episodes(
-    read: Reader,
-    env: Environment,
-    player: Player,
-    partner: Player | None,
-    key: Array,
-    levels: Any,
-    agent: Array,
-) -> Any:
-    return read(env, *first_episodes(env, player, partner, key, levels, agent), agent)
+def _read_episodes(read: Reader, env: Environment, *game: Any) -> Any:
+    """`game` is the rest of the arguments of `first_episodes`, which end with the agents."""
+    return read(env, *first_episodes(env, *game), game[-1])
 
 
 @partial(jax.jit, static_argnames="env")
@@ -249,15 +203,11 @@ episode_scores = partial(_read_episodes, _scores)
 
 
 def in_batches(
-    function: Callable[[Array, Any, Array], Any],
-    key: Array,
-    levels: Sequence[Any],
-    agents: Any,
-    ended: Event | None = None,
+    function: Callable[..., Any], key: Array, levels: Sequence[Any], agents: Any, ended: Any = None
 ) -> list[Any]:
     """`function(key, levels, agents)` for each game, run in batches of a few fixed shapes.
 
-    Another thread can stop the work between two batches, by setting `ended`.
+    Another thread can stop the work between two batches, by setting the `Event` `ended`.
     """
     by_shape: dict[Any, list[int]] = {}
     for index, level in enumerate(levels):
@@ -272,8 +222,7 @@ def in_batches(
             batch = games[begin : begin + size]
             padded = np.resize(batch, size)
             stacked = stack([levels[index] for index in padded])
-            output = function(
-                jax.random.fold_in(key, batch[0]), stacked, np.asarray(agents)[padded]
-            )
+            own_key = jax.random.fold_in(key, batch[0])
+            output = function(own_key, stacked, np.asarray(agents)[padded])
             results.update(zip(batch, unstack(output), strict=False))
     return [results[index] for index in range(len(levels))]

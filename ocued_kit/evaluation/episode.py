@@ -30,7 +30,7 @@ class Episode:
     players: tuple[str | Policy, ...]  # By seat: a policy, a baseline's name, or `person`.
 
     def save(self, path: str | Path) -> None:
-        """Write a file that `load_episode` reads. It holds the policies, to show their minds."""
+        """Write a file that `load_episode` reads. It holds the policies too, for a replay."""
         path = as_path("path", path)
         policies = {seat: who for seat, who in enumerate(self.players) if isinstance(who, Policy)}
         header = {

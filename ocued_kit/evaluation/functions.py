@@ -23,14 +23,14 @@ Function = Callable[..., Any]  # From an observation to an action, or a class of
 
 
 class StandIn(Player):
-    """Has a function's seat in a compiled step, and does what the function has just chosen."""
+    """Takes the actions that a function, a person or another library has just chosen."""
 
     actions: Any = None  # int[env, agent]
 
     def act(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
         if self.actions is None:
             raise KitError("A Python function cannot play here, because all the game is compiled.")
-        return memory, Decision(self.actions)
+        return memory, Decision(jnp.broadcast_to(self.actions, observation.first.shape))
 
 
 class Caller:
@@ -53,20 +53,18 @@ class Caller:
         return actions
 
     def _action(self, answer: Any) -> int:
-        """JAX would silently round or clip a wrong one."""
+        """Check the function's answer, because JAX would silently round or clip a wrong one."""
         is_many = math.prod(getattr(answer, "shape", ())) != 1
         number = answer.item() if hasattr(answer, "item") and not is_many else answer
         if isinstance(number, int) and not isinstance(number, bool) and 0 <= number < self.actions:
             return number
         shown = f"an array of shape {tuple(answer.shape)}" if is_many else reprlib.repr(number)
-        raise KitError(
-            f"{self.name} returned {shown}. It must return one action, an integer from 0 to "
-            f"{self.actions - 1}."
-        )
+        wanted = f"one action, an integer from 0 to {self.actions - 1}"
+        raise KitError(f"{self.name} returned {shown}. It must return {wanted}.")
 
 
 def name_of(function: Function) -> str:
-    """Its own name, or that of its class."""
+    """The function's own name, or that of its class."""
     inner = _inner(function)
     return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
@@ -75,10 +73,8 @@ def view_named_by(function: Function) -> str | None:
     """The view that a function asks for in its attribute `view`, if it does."""
     name = getattr(function, "view", getattr(_inner(function), "view", None))
     if not isinstance(name, str | None):
-        raise KitError(
-            f'{name_of(function)}.view must be the name of a view, such as "grid", not '
-            f"{type(name).__name__}."
-        )
+        wanted = f'the name of a view, such as "grid", not {type(name).__name__}'
+        raise KitError(f"{name_of(function)}.view must be {wanted}.")
     return name
 
 
@@ -103,7 +99,7 @@ def view_for(env: Environment, view: str | None) -> View:
 
 
 def shown_to(seat: Seat, context: Any, games: Games) -> Array:
-    """[env, agent, ...]. Other libraries expect one array, so a view of several parts is joined."""
+    """What a seat sees, [env, agent, ...]. A view of several parts is joined into one array."""
     parts = jax.tree.leaves(look(seat, context, games.state, games.first).own)
     whole = jnp.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=-1)
     whole = parts[0] if len(parts) == 1 else whole

@@ -1,6 +1,7 @@
 """From the ways in which users name levels to levels that every player's view can hold."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def named_levels(env: Environment, levels: Any) -> dict[str, Any]:
             for inner, level in found.items():
                 _add(named, str(name) if len(found) == 1 else f"{name}/{inner}", level)
     else:
-        levels = lasting(levels)
+        levels = reusable(levels)
         for source in levels if isinstance(levels, list) else [levels]:
             for name, level in _expand(env, source):
                 _add(named, name, level)
@@ -34,8 +35,8 @@ def named_levels(env: Environment, levels: Any) -> dict[str, Any]:
     return named
 
 
-def lasting(levels: Any) -> Any:
-    """A list of any kind as a plain one, which unlike a generator can be read again.
+def reusable(levels: Any) -> Any:
+    """Turn a list of any kind into a plain one, which unlike a generator can be read again.
 
     An array of numbers stays as it is, because in some environments that is a level.
     """
@@ -45,10 +46,10 @@ def lasting(levels: Any) -> Any:
 
 def one_level(env: Environment, source: Any) -> Any:
     """The level that `source` stands for, which must be just one."""
-    levels = list(named_levels(env, source).values())
-    if len(levels) > 1:
-        raise KitError(f"One level is needed here, and that is {len(levels)}.")
-    return levels[0]
+    level, *others = named_levels(env, source).values()
+    if others:
+        raise KitError(f"One level is needed here, and that is {1 + len(others)}.")
+    return level
 
 
 def _add(named: dict[str, Any], name: str | None, level: Any) -> None:
@@ -67,18 +68,20 @@ def _expand(env: Environment, source: Any) -> list[tuple[str | None, Any]]:
         return [(None, env.read_level(source))]
     if isinstance(source, str | Path):
         return [(Path(source).stem, env.read_level(source))]
-    one = jax.eval_shape(lambda: env.random_level(jax.random.key(0)))
+    one, played = _level_shape(env), type(env).__name__.lower()
     if len({jax.tree.structure(source), jax.tree.structure(one)}) > 1:
-        if isinstance(source, LevelValue):
-            raise KitError(
-                f"This is a level of another environment, and the {type(env).__name__.lower()} "
-                "is being played."
-            )
         raise KitError(
-            f"A {type(source).__name__} is not a level, or a level's name, file or text."
+            f"This is a level of another environment, and the {played} is being played."
+            if isinstance(source, LevelValue)
+            else f"A {type(source).__name__} is not a level, or a level's name, file or text."
         )
     is_stack = np.ndim(jax.tree.leaves(source)[0]) > jax.tree.leaves(one)[0].ndim
     return [(None, level) for level in (unstack(source) if is_stack else [source])]
+
+
+@lru_cache(16)
+def _level_shape(env: Environment) -> Any:
+    return jax.eval_shape(lambda: env.random_level(jax.random.key(0)))
 
 
 def required_size(players: Iterable[object]) -> Size | None:

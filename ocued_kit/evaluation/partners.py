@@ -1,7 +1,7 @@
-"""Who a policy can be paired with."""
+"""From the ways in which users name a policy or a partner to a player that can fill a seat."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,7 @@ from ocued_kit.arguments import is_list, listed
 from ocued_kit.envs.contract import Decision, Environment, Observation, Player, View
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.functions import Function, name_of, stand_in
-from ocued_kit.evaluation.population import (
-    HELD_OUT,
-    Member,
-    Meta,
-    Population,
-    load_population,
-    population_files,
-)
+from ocued_kit.evaluation.population import HELD_OUT, Population, load_population, population_files
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.policy import SHIPPED, HasPolicy, Policy, load_policy, locate, run_folders
 
@@ -30,7 +23,7 @@ Seeds = Who | Iterable[Who]  # One policy, or several seeds of one: their folder
 Resolved = str | Policy | Function  # A name here is a baseline's, or a word such as `self`.
 Partners = Resolved | list[Population]  # Several populations are for a level each.
 BASELINES = ("random", "stay", "scripted")
-SELF, DESIGN, SEEDS = "self", "partner-design", "seeds"
+SELF, DESIGN, SEEDS, SPECIALIST = "self", "partner-design", "seeds", "specialist"
 
 
 class NoView(View):
@@ -46,18 +39,8 @@ class BlindPlayer(Player):
     choices: tuple[int, ...] = struct.field(pytree_node=False)
 
     def act(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
-        return memory, Decision(
-            jax.random.choice(key, jnp.array(self.choices), observation.first.shape)
-        )
-
-
-class Told(Player):
-    """Does what it is told, by a person or by another library."""
-
-    action: Array
-
-    def act(self, key: Array, memory: Any, observation: Observation) -> tuple[Any, Decision]:
-        return memory, Decision(jnp.broadcast_to(self.action, observation.first.shape))
+        action = jax.random.choice(key, jnp.array(self.choices), observation.first.shape)
+        return memory, Decision(action)
 
 
 def resolve(who: Who, names: tuple[str, ...], role: str) -> Resolved:
@@ -65,9 +48,9 @@ def resolve(who: Who, names: tuple[str, ...], role: str) -> Resolved:
 
     With no `names`, only a trained policy will do.
     """
+    if not names:
+        refuse_functions(who, role)
     if callable(who):
-        if not names:
-            refuse_functions(who, role)
         return who
     if isinstance(who, Policy | HasPolicy):
         return load_policy(who)
@@ -82,20 +65,18 @@ def resolve(who: Who, names: tuple[str, ...], role: str) -> Resolved:
             f"Name one of the members that {inside[0].name} lists."
         )
     if isinstance(who, str) and who.replace("-", "_").isidentifier() and not locate(who).exists():
-        raise unknown(
-            role, who, [*names, *SHIPPED], "It is not a run folder or a policy file either."
-        )
+        advice = "It is not a run folder or a policy file either."
+        raise unknown(role, who, [*names, *SHIPPED], advice)
     return load_policy(who)
 
 
 def refuse_functions(entry: Any, role: str) -> None:
     """Raise a `KitError` if `entry` is a function, or a list that holds one."""
-    for each in listed(entry):
-        if callable(each):
-            raise KitError(
-                f"The {role} cannot be a Python function, such as {name_of(each)}. A function "
-                "plays in evaluate, cross_play, watch, the widgets and the Gymnasium adapter."
-            )
+    for function in filter(callable, listed(entry)):
+        raise KitError(
+            f"The {role} cannot be a Python function, such as {name_of(function)}. A function "
+            "plays in evaluate, cross_play, watch, the widgets and the Gymnasium adapter."
+        )
 
 
 def seeds_of(entry: Any) -> list[Any]:
@@ -109,22 +90,27 @@ def seeds_of(entry: Any) -> list[Any]:
     folders = run_folders(locate(entry))
     settings = {folder.parent if folder.name.startswith("seed-") else folder for folder in folders}
     if len(settings) > 1:
-        raise KitError(
-            f"{entry} holds a sweep. Name one of its folders, such as {min(settings)}, "
-            "or use compare."
-        )
+        advice = f"Name one of its folders, such as {min(settings)}, or use compare."
+        raise KitError(f"{entry} holds a sweep. {advice}")
     return folders if len(folders) > 1 else [entry]
 
 
+def resolve_seeds(entry: Seeds) -> list[Resolved]:
+    """Each seed of a policy that is to be tested. It may also be a baseline or `specialist`."""
+    is_own = Path(SPECIALIST).is_file() or Path(SPECIALIST, "policy.safetensors").is_file()
+    names = BASELINES if is_own else (*BASELINES, SPECIALIST)
+    return [resolve(seed, names, "policy") for seed in seeds_of(entry)]
+
+
 def resolve_partner(partner: Seeds | Population, also: tuple[str, ...] = ()) -> Partners:
-    """`self`, a baseline's name or one of `also`, a policy, or populations. Seeds make one."""
+    """`self`, a baseline's name or one of `also`, a policy, or populations. Seeds become one."""
     names = (SELF, *BASELINES, *also)
     is_listed = isinstance(partner, str | Path) and population_files(partner)  # Beside its seeds.
     seeds: list[Any] = [partner] if is_listed else seeds_of(partner)
     who = seeds[0]
     if len(seeds) > 1:
         seeds = [s if callable(s) else resolve(s, (), "seed of a partner") for s in seeds]
-        return [Population({str(n): Member(policy, Meta()) for n, policy in enumerate(seeds)})]
+        return [Population.of(seeds)]
     if isinstance(who, Population):
         return [who]
     if isinstance(who, str | Path) and str(who).lower() not in names:
@@ -136,17 +122,18 @@ def resolve_partner(partner: Seeds | Population, also: tuple[str, ...] = ()) -> 
 
 
 def means_seeds(partner: Any) -> bool:
-    """Whether it is the word for a policy's other seeds. The user's folder of that name is not."""
+    """Whether `partner` is the word for a policy's other seeds, and not a folder of that name."""
     is_word = isinstance(partner, str) and partner.lower() == SEEDS
     return is_word and not run_folders(Path(partner)) and not population_files(partner)
 
 
-def other_seeds(seeds: Sequence[Any], own: int) -> list[Population]:
-    """All of a policy's seeds but the one in the place `own`, as a population."""
-    if len(seeds) < 2 or not all(isinstance(seed, Policy) for seed in seeds):
-        raise KitError(f"The partner {SEEDS} is for a policy with two or more trained seeds.")
-    members = {str(n): Member(seed, Meta(seed=n)) for n, seed in enumerate(seeds) if n != own}
-    return [Population(members)]
+def baselines_for(partners: Iterable[str]) -> list[str]:
+    """The baselines that a result beside these partners is read against."""
+    if any(map(means_seeds, partners)):
+        return []  # A baseline has no seeds.
+    found = [resolve_partner(partner) for partner in partners]
+    has_one = all(isinstance(each, list) and all(p.specialist for p in each) for each in found)
+    return [SPECIALIST] * has_one + ["random", "stay"]
 
 
 def label(who: object) -> str:
@@ -157,7 +144,7 @@ def label(who: object) -> str:
 
 
 def as_recorded(players: Iterable[Resolved]) -> tuple[str | Policy, ...]:
-    """As an episode keeps them: of a function, only the name."""
+    """The players as an episode keeps them. Of a function it keeps only the name."""
     return tuple(name_of(who) if callable(who) else who for who in players)
 
 

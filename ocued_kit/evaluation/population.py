@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +20,6 @@ from ocued_kit.storage.tensor_file import check_format
 
 POPULATION_FORMAT = 1
 HELD_OUT = "held-out"
-SKILLS = {"low": 0.2, "mid": 0.5, "high": 1.0}  # Each one's share of its run's best return.
 MAX_MEMBERS = 1000
 OTHER_KEYS = ("population_size", "format", "level")
 
@@ -51,6 +50,11 @@ class Population:
     specialist: Member | None = field(default=None, repr=False)  # From a run of its own.
     home: Mapping[str, str] = field(default_factory=dict)  # Its one level's name and text, if any.
 
+    @classmethod
+    def of(cls, seeds: Sequence[Any], without: int | None = None) -> "Population":
+        """A population of a policy's seeds, named by their places. One place may be left out."""
+        return cls({str(n): Member(x, Meta(seed=n)) for n, x in enumerate(seeds) if n != without})
+
     def policies(self, skill: str | None = None) -> dict[str, Policy]:
         """The members by name: all, or those of one skill."""
         skills = {member.meta.skill for member in self.members.values()}
@@ -59,7 +63,7 @@ class Population:
         return {n: m.policy for n, m in self.members.items() if skill in (None, m.meta.skill)}
 
     def save(self, folder: str | Path) -> None:
-        """The list goes last, so a folder that has one has all its members."""
+        """Write the members into a folder. Their list goes last, so it never names a lost file."""
         folder = as_path("folder", folder)
         record: dict[str, Any] = {"population_size": len(self.members)}
         files = {str(n): (name, m) for n, (name, m) in enumerate(self.members.items(), 1)}
@@ -87,15 +91,12 @@ def population_files(source: str | Path) -> list[Path]:
 
 
 def load_population(source: str | Path) -> Population:
-    """The one in this folder or JSON file, or a shipped one such as `held-out/coord_ring`."""
-    files = population_files(source)
-    if len(files) != 1:
-        inside = ", ".join(f"{source}/{file.parent.name}" for file in files)
-        raise KitError(
-            f"{source} has a population for each of several levels. Name one of {inside}."
-            if files
-            else f"{source} is not a population: it has no {POPULATION_FILE}."
-        )
+    """The population in a folder or JSON file, or a shipped one such as `held-out/coord_ring`."""
+    if not (files := population_files(source)):
+        raise KitError(f"{source} is not a population: it has no {POPULATION_FILE}.")
+    if len(files) > 1:
+        each = ", ".join(f"{source}/{file.parent.name}" for file in files)
+        raise KitError(f"{source} has a population for each of several levels. Name one of {each}.")
     with about(files[0]):
         return _read(files[0])
 
@@ -132,8 +133,8 @@ def _member(path: Path, record: Mapping[str, Any], key: str) -> Member:
 
 
 def _entries(record: Any) -> dict[str, Any]:
-    """By key in small letters, less the empty ones. The original has a path in place of a meta."""
-    pairs = record.items() if isinstance(record, dict) else []
+    """The entries of a JSON object that are not empty, by their keys in small letters."""
+    pairs = record.items() if isinstance(record, dict) else []  # The original's meta is a path.
     given = [(key, value) for key, value in pairs if value is not None and str(value).strip()]
     return without_twins(((key.strip().lower(), value) for key, value in given), _is_read)
 
@@ -144,7 +145,7 @@ def _is_read(key: str) -> bool:
 
 
 def _name_slips(record: Mapping[str, Any], known: list[str], place: object) -> None:
-    """Other keys are the user's own notes, unless they look like one that is missing."""
+    """Name each unknown key that looks like a missing one. Any other is the user's own note."""
     missing = [key for key in known if key not in record]
     for key in record:
         if key not in known and (close := difflib.get_close_matches(key, missing, n=1)):

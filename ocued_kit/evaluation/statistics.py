@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.intervals import Noise, around_chance, jackknife, margin
-from ocued_kit.evaluation.matches import SPECIALIST
+from ocued_kit.evaluation.partners import SPECIALIST
 
 
 def summarise(episodes: pd.DataFrame) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def first_episodes(
 def stepped_episodes(
     match: Match, key: Array, levels: Any, agent: Array, count: int
 ) -> tuple[Any, Rollout]:
-    """The same where a function plays. It is called only in the first episode of `count` games."""
+    """`first_episodes` with a function, which is called only in the first `count` games."""
     env, levels = match.env, jax.device_put(levels)
     key, contexts, seats, games, seen = _begin(env, match.player, match.partner, key, levels, agent)
     callers = {
@@ -80,11 +80,11 @@ def _step(
     games: Games,
     chosen: dict[int, Array],
 ) -> tuple[Games, dict[int, Array], Rollout]:
-    told = [
+    seated = [
         seat.replace(player=StandIn(seat.player.view, chosen[index])) if index in chosen else seat
         for index, seat in enumerate(seats)
     ]
-    games, played = rollout(env, jax.random.fold_in(key, time), levels, contexts, told, games, 1)
+    games, played = rollout(env, jax.random.fold_in(key, time), levels, contexts, seated, games, 1)
     return games, _shown(seats, contexts, games), played.replace(levels=None)
 
 

@@ -16,19 +16,10 @@ from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.crossplay import play_games
 from ocued_kit.evaluation.episode import Episode
-from ocued_kit.evaluation.levels import lasting
-from ocued_kit.evaluation.matches import MAX_SEED, Match, matches
-from ocued_kit.evaluation.partners import (
-    BASELINES,
-    Seeds,
-    as_recorded,
-    means_seeds,
-    other_seeds,
-    resolve,
-    resolve_partner,
-    seeds_of,
-)
+from ocued_kit.evaluation.matches import MAX_SEED, Match
+from ocued_kit.evaluation.partners import Seeds, as_recorded, resolve_seeds
 from ocued_kit.evaluation.population import Population
+from ocued_kit.evaluation.schedule import schedule
 from ocued_kit.learning.rollout import Rollout
 from ocued_kit.storage.files import write_atomically
 
@@ -102,36 +93,27 @@ def watch(
     all if it has none.
     """
     seed, seat = whole("seed", seed, 0, MAX_SEED), whole("seat", seat, 0, 1)
-    seeds = seeds_of(policy)
-    if means_seeds(partner):
-        partners: Any = other_seeds(
-            [resolve(s, BASELINES, "policy") for s in seeds], seed % len(seeds)
-        )
-    else:
-        partners = resolve_partner(partner)
-    by_levels: dict[tuple[str, ...], list[Match]] = {}
-    for match in matches(seeds[seed % len(seeds)], lasting(levels), partners, seed):
-        by_levels.setdefault(tuple(match.levels), []).append(match)
+    seeds, by_levels = resolve_seeds(policy), dict[tuple[str, ...], list[Match]]()
+    for match in schedule({"": seeds}, levels, {"": partner}):
+        if match.columns["seed"] == seed % len(seeds):
+            by_levels.setdefault(tuple(match.levels), []).append(match)
     if (count := sum(map(len, by_levels))) > MAX_LEVELS:
         raise KitError(f"Up to {MAX_LEVELS} levels can be watched at once, not {count}.")
     episodes: dict[str, Episode] = {}
     for choice in by_levels.values():
-        choice = [match for match in choice if match.member.get("skill") == "high"] or choice
+        choice = [match for match in choice if match.columns.get("skill") == "high"] or choice
         episodes |= _episodes(choice[seed % len(choice)], seed, seat)
     return Recording(choice[0].env, episodes)
 
 
 def _episodes(match: Match, seed: int, seat: int) -> dict[str, Episode]:
-    games = list(match.levels.values())
-    agents, who = np.full(len(games), seat, np.int32), match.who[::-1] if seat else match.who
-    played = play_games(match, _record, jax.random.key(seed), games, agents)
+    games, who = list(match.levels.values()), as_recorded(match.who[::-1] if seat else match.who)
+    played = play_games(match, _record, jax.random.key(seed), games, np.full(len(games), seat))
     episodes = {}
     for name, (first, states, actions, outcome) in zip(match.levels, played, strict=True):
         length = int(outcome.done.argmax()) + 1
         states = [first, *unstack(states)[:length]]
-        episodes[name] = Episode(
-            states, actions[:length], outcome.reward[:length], match.env, as_recorded(who)
-        )
+        episodes[name] = Episode(states, actions[:length], outcome.reward[:length], match.env, who)
     return episodes
 
 

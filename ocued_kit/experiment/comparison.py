@@ -6,15 +6,13 @@ from typing import Any
 import pandas as pd
 
 from ocued_kit.errors import KitError, unequal_steps
-from ocued_kit.evaluation.crossplay import cross_play
-from ocued_kit.evaluation.partners import Who
-from ocued_kit.evaluation.population import Population
+from ocued_kit.evaluation.crossplay import tournament
 from ocued_kit.evaluation.statistics import improvement, over_seeds, require_columns, seeds_met
-from ocued_kit.experiment.grouping import Runs, arms
+from ocued_kit.experiment.grouping import Runs, differences, grouped
 
 
 def compare(
-    runs: Runs, levels: Any = None, partner: Who | Population = "self", episodes: int = 32
+    runs: Runs, levels: Any = None, partner: Any = "self", episodes: int = 32
 ) -> pd.DataFrame:
     """Evaluate runs, and give a row for each group of them that differ only in their seed.
 
@@ -30,43 +28,36 @@ def compare(
 
 
 def evaluate_runs(
-    runs: Runs, levels: Any = None, partner: Who | Population = "self", episodes: int = 32
+    runs: Runs, levels: Any = None, partner: Any = "self", episodes: int = 32
 ) -> pd.DataFrame:
     """What `compare` summarises: a row for each run and level.
 
     The columns are `runs` (the group's label), `run` (its place in the group), `steps_learned`,
     `steps_played`, `level`, the means of `return` and `solved`, `seen` and `differs_in`.
     """
-    groups = arms(runs)
-    policies = {label: [run.policy for run in arm.runs] for label, arm in groups.items()}
-    played = cross_play(policies, levels, {"": partner}, episodes)
-    tables = []
+    groups, tables = grouped(runs), []
+    apart = dict(zip(groups, differences([own[0] for own in groups.values()]), strict=True))
+    policies = {label: [run.policy for run in own] for label, own in groups.items()}
+    played = tournament(policies, levels, {"": partner}, episodes)
+    how = dict.fromkeys(played.filter(["return", "solved", "self_play"]), "mean") | {"seen": "any"}
     for (label, place), games in played.groupby(["policy", "seed"], sort=False):
-        run = groups[label].runs[place]
-        known = {"runs": label, "run": place, "steps_learned": run.policy.card.steps}
-        known["steps_played"] = run.steps_played
-        by_level = games.groupby("level", sort=False, as_index=False)
-        averaged = dict.fromkeys(games.filter(["return", "solved", "self_play"]), "mean")
-        means = by_level.agg(averaged | {"seen": "any"})
-        means["differs_in"] = groups[label].differs_in
-        tables.append(means.assign(**known)[[*known, *means]])
+        run, means = groups[label][place], games.groupby("level", sort=False).agg(how).reset_index()
+        steps = {"steps_learned": run.policy.card.steps, "steps_played": run.steps_played}
+        known = pd.DataFrame({"runs": label, "run": place} | steps, means.index)
+        tables.append(known.join(means).assign(differs_in=", ".join(apart[label])))
     return pd.concat(tables, ignore_index=True)
 
 
 def summarise_runs(returns: pd.DataFrame) -> pd.DataFrame:
     """The table of `compare`, from the frame of `evaluate_runs`."""
-    rows, scores = {}, by_run_and_level(returns)
-    baseline = next(iter(scores.values())).to_numpy()
-    met = seeds_met(returns)
+    rows, scores, met = {}, by_run_and_level(returns), seeds_met(returns)
     for label, group in returns.groupby("runs", sort=False):
-        own = scores[label].to_numpy()
         rows[label] = {
-            "seeds": len(own),
-            "steps_learned": group["steps_learned"].min(),
-            "steps_played": group["steps_played"].min(),
-            **over_seeds(own, met),
+            "seeds": len(scores[label]),
+            **{steps: group[steps].min() for steps in ("steps_learned", "steps_played")},
+            **over_seeds(scores[label], met),
             "solved_rate": group["solved"].mean(),
-            **improvement(own, baseline, met),
+            **improvement(scores[label], next(iter(scores.values())), met),
             **({"gap": (group["self_play"] - group["return"]).mean()} if met else {}),
             **group.filter(["seen", "differs_in"]).max(),
         }
@@ -75,11 +66,10 @@ def summarise_runs(returns: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("runs")
 
 
-def by_run_and_level(returns: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each group's returns as [run, level], from the frame of `evaluate_runs`."""
+def by_run_and_level(returns: pd.DataFrame) -> dict[str, Any]:
+    """Each group's returns as an array, [run, level], from the frame of `evaluate_runs`."""
     require_columns(returns, ["runs", "run", "level", "return"], "evaluate_runs")
-    groups = returns.groupby("runs", sort=False)
-    scores = {label: group.pivot_table("return", "run", "level") for label, group in groups}
-    if pd.concat(scores).isna().any(axis=None):
+    scores = returns.pivot_table("return", ["runs", "run"], "level")
+    if scores.isna().any(axis=None):
         raise KitError("The runs were not all evaluated on the same levels, so do not compare.")
-    return scores
+    return {label: scores.loc[label].to_numpy() for label in returns["runs"].unique()}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ocued_kit.arguments import builtin, is_list, listed
 from ocued_kit.errors import KitError
-from ocued_kit.evaluation.levels import lasting
+from ocued_kit.evaluation.levels import reusable
 from ocued_kit.experiment.config import Config, dotted, known_groups, registries
 from ocued_kit.settings import is_built_in
 
@@ -67,7 +67,7 @@ def _plain(key: str, value: Any) -> Any:
         ]
     setting = for_whom(key)[1]
     if setting == "levels":
-        return lasting(value)
+        return reusable(value)
     if not isinstance(value, str):
         return builtin(value)
     groups, name = known_groups(), setting.partition(".")[0]

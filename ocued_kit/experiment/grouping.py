@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 from ocued_kit.arguments import listed
@@ -14,94 +14,65 @@ from ocued_kit.models.policy import locate, run_folders
 
 RunOrFolder = Run | str | Path
 Runs = RunOrFolder | Sequence[RunOrFolder] | Mapping[str, RunOrFolder | Sequence[RunOrFolder]]
-Method = dict[str, Any]  # By dotted key: all that decides what a run learns, except its seed.
-
-
-class Arm(NamedTuple):
-    """Runs that differ only in their seed."""
-
-    runs: list[Run]
-    differs_in: str  # The settings that set them apart from the other arms, as `key=value`.
-
-
-def arms(runs: Runs) -> dict[str, Arm]:
-    """The arms by label, which is the curriculum and the settings that differ.
-
-    A dict gives labels of the user's own. One that holds several methods becomes several arms.
-    """
-    given = runs if isinstance(runs, Mapping) else {None: runs}
-    if not given:
-        raise KitError("No runs were given.")
-    labelled = [(name, run) for name, group in given.items() for run in _loaded(group)]
-    methods = _methods([run for _, run in labelled])
-    found: dict[str, Arm] = {}
-    for (name, run), method in zip(labelled, methods, strict=True):
-        differences = _differences(method, methods)
-        if name is None:
-            rest = [words for words in differences if not words.startswith("curriculum=")]
-            label = ", ".join([run.config.curriculum, *rest])
-        else:
-            namesakes = [
-                m for m, (other, _) in zip(methods, labelled, strict=True) if other == name
-            ]
-            label = ", ".join([str(name), *_differences(method, namesakes)])
-        arm = found.setdefault(label, Arm([], ", ".join(differences)))
-        if any(other.config.seed == run.config.seed for other in arm.runs):
-            raise KitError(f"Two runs of {label} have seed {run.config.seed}. Give each seed once.")
-        arm.runs.append(run)
-    return found
 
 
 def grouped(runs: Runs) -> dict[str, list[Run]]:
-    """The runs of each arm, by its label."""
-    return {label: arm.runs for label, arm in arms(runs).items()}
+    """Runs that differ only in their seed, by a label: the curriculum and the settings that differ.
+
+    A dict gives labels of the user's own. One that holds several methods becomes several groups.
+    """
+    given, groups = runs if isinstance(runs, Mapping) else {None: runs}, dict[str, list[Run]]()
+    for name, entry in given.items() or [(None, [])]:
+        if not (own := [run for each in listed(entry) for run in _loaded(each)]):
+            raise KitError("No runs were given.")
+        for run, words in zip(own, differences(own), strict=True):
+            if name is None:
+                words = [each for each in words if not each.startswith("curriculum=")]
+            label = ", ".join([run.config.curriculum if name is None else str(name), *words])
+            if (seed := run.config.seed) in (other.config.seed for other in groups.get(label, [])):
+                raise KitError(f"Two runs of {label} have seed {seed}. Give each seed once.")
+            groups.setdefault(label, []).append(run)
+    return groups
 
 
-def _methods(runs: Sequence[Run]) -> list[Method]:
-    """Each run's method. Levels, policies and a user's code appear in it by short names."""
-    names: dict[str, str] = {}  # By hash. A policy has one name, whatever its copies are called.
+def differences(runs: Sequence[Run]) -> list[list[str]]:
+    """For each run, `key=value` for each of its settings that another of these does not share."""
     distinct = dict.fromkeys(run.config.levels for run in runs if run.config.levels)
-    lists = {levels: f"list {number}" for number, levels in enumerate(distinct, 1)}
-    methods = []
-    for run in runs:
-        config = run.config
-        method = dotted(config.model_dump(exclude=NOT_A_DIFFERENCE))
-        method["levels"] = lists.get(config.levels)
-        if config.anneal_steps == config.steps:
-            method["anneal_steps"] = None  # That is what it is unless the user sets it.
-        method["stopped_at"] = None if run.finished else run.policy.card.own_steps
-        for key, digest in run.hashes.items():
-            role = "partner" if key == PARTNERS else key
-            if digest not in names:
-                name, short = run.names.get(role), f"#{crc32(digest.encode()):08x}"
-                names[digest] = f"{name} {short}" if name in names.values() else name or short
-            method[role] = names[digest]
-        methods.append(method)
-    return methods
+    names: dict[Any, str] = {levels: f"list {n}" for n, levels in enumerate(distinct, 1)}
+    methods = [_method(run, names) for run in runs]
 
-
-def _differences(method: Method, methods: Sequence[Method]) -> list[str]:
-    """`key=value` for each of this method's values that another of `methods` does not share."""
-
-    def differs(key: str, other: Method) -> bool:
-        if key in other:
-            return other[key] != method[key]
+    def differs(key: str, value: Any) -> bool:
         # `plr.*` says nothing beside a curriculum with no buffer. A missing wrapper does.
-        return key.partition(".")[0] in Config.model_fields
+        is_for_all = key.partition(".")[0] in Config.model_fields
+        return any(other.get(key) != value for other in methods if is_for_all or key in other)
 
-    shown = [key for key in method if method[key] is not None]
-    return [f"{key}={method[key]}" for key in shown if any(differs(key, m) for m in methods)]
+    return [
+        [f"{k}={v}" for k, v in own.items() if v is not None and differs(k, v)] for own in methods
+    ]
 
 
-def _loaded(runs: RunOrFolder | Sequence[RunOrFolder]) -> list[Run]:
-    if not (given := listed(runs)):
-        raise KitError("No runs were given.")
-    loaded = []
-    for run in given:
-        if isinstance(run, Run):
-            loaded.append(run)
-        else:  # Seeds, sweeps and experiments keep each run in a folder of its own.
-            folder = locate(run)
-            in_arms = (each for arm in sorted(folder.glob("*/")) for each in run_folders(arm))
-            loaded += map(load_run, run_folders(folder) or list(in_arms) or [folder])
-    return loaded
+def _method(run: Run, names: dict[Any, str]) -> dict[str, Any]:
+    """By dotted key, all that decides what a run learns, except its seed.
+
+    `names` keeps one short name for each list of levels, and for each hash of a policy or of code.
+    """
+    method = dotted(run.config.model_dump(exclude=NOT_A_DIFFERENCE))
+    method["levels"] = names.get(run.config.levels)
+    if run.config.anneal_steps == run.config.steps:
+        method["anneal_steps"] = None  # That is what it is unless the user sets it.
+    method["stopped_at"] = None if run.finished else run.policy.card.own_steps
+    for key, digest in run.hashes.items():
+        role = "partner" if key == PARTNERS else key
+        name, short = run.names.get(role), f"#{crc32(digest.encode()):08x}"
+        unique = f"{name} {short}" if name in names.values() else name or short
+        method[role] = names.setdefault(digest, unique)
+    return method
+
+
+def _loaded(source: RunOrFolder) -> list[Run]:
+    """A run, or all those in a folder of seeds, of a sweep or of an experiment."""
+    if isinstance(source, Run):
+        return [source]
+    folder = locate(source)
+    in_arms = (each for arm in sorted(folder.glob("*/")) for each in run_folders(arm))
+    return [*map(load_run, run_folders(folder) or list(in_arms) or [folder])]

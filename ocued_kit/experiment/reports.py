@@ -19,16 +19,10 @@ COLUMNS = {
     "gap": ("gap to self-play", None),  # Only beside the partner `seeds`.
 }
 SEEN = " (trained on test levels)"  # Follows the label of such a row.
-ESCAPES = {sign: rf"\{sign}" for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # At the start of a row, these two would belong to the line break before it.
-    "*": "{*}",
-}
+SPELLED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum"}
+SPELLED |= {"<": "less", ">": "greater", "|": "bar"}
+ESCAPES = {x: rf"\{x}" for x in "&%$#_{}"} | {x: rf"\text{name}{{}}" for x, name in SPELLED.items()}
+ESCAPES |= {"[": "{[}", "*": "{*}"}  # At a row's start, they would belong to the line break.
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -52,16 +46,17 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             return "-"
         return show(row[name]) + ("" if pd.isna(low) else f" ({show(low)} to {show(high)})")
 
-    shown = [name for name in COLUMNS if name in table]
-    cells = [{name: cell(row, name) for name in shown} for _, row in table.iterrows()]
+    cells = {name: table.apply(cell, axis=1, args=[name]) for name in COLUMNS if name in table}
     labels = [f"{label}{SEEN if row.get('seen') else ''}" for label, row in table.iterrows()]
-    return pd.DataFrame(cells, pd.Index(labels, name="runs")).reset_index()
+    return pd.DataFrame({"runs": labels} | cells).reset_index(drop=True)
 
 
 def with_differences(table: pd.DataFrame) -> str:
-    """The table for a terminal, and below it what sets apart the rows with labels of their own."""
-    lines = [f"{label}: {words}" for label, words in table["differs_in"].items() if words]
-    return "\n".join([readable(table).to_string(index=False), "", *lines]).rstrip()
+    """An experiment's table for each test, for a terminal, and then what sets each arm apart."""
+    tests = table.groupby("test", sort=False)
+    tables = [f"{name}\n{readable(rows).to_string(index=False)}\n" for name, rows in tests]
+    lines = {f"{label}: {words}": None for label, words in table["differs_in"].items() if words}
+    return "\n".join([*tables, *lines]).rstrip()
 
 
 def latex(table: pd.DataFrame) -> str:

@@ -6,6 +6,7 @@ measured. Without one, the kit's own tables are drawn.
 
 from ocued_kit.figures.curves import speed, training_curves, worst_levels
 from ocued_kit.figures.kitchens import curriculum_levels, test_kitchens, walks
+from ocued_kit.figures.reproducing import reproduce
 from ocued_kit.figures.saving import save_all
 from ocued_kit.figures.scores import (
     parameters_and_5x5,
@@ -14,7 +15,6 @@ from ocued_kit.figures.scores import (
     with_partners,
     with_proxy,
 )
-from ocued_kit.figures.study import reproduce
 from ocued_kit.figures.tables import Tables
 
 __all__ = [

@@ -1,6 +1,6 @@
-"""From runs to small tables. Each function takes the seeds of one setting."""
+"""From runs to the figures' tables. Most functions take the seeds of one setting."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
 
@@ -8,12 +8,14 @@ import jax
 import numpy as np
 import pandas as pd
 
+from ocued_kit.benchmarks.measuring import describe_machine
+from ocued_kit.benchmarks.steps import kitchen_rates
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import unstack
 from ocued_kit.evaluation.crossplay import cross_play, evaluate
 from ocued_kit.evaluation.levels import required_size
-from ocued_kit.evaluation.matches import matches
-from ocued_kit.evaluation.partners import SELF, Who
+from ocued_kit.evaluation.matches import Match
+from ocued_kit.evaluation.partners import SELF, baselines_for
 from ocued_kit.evaluation.population import HELD_OUT, load_population
 from ocued_kit.evaluation.watching import watch
 from ocued_kit.experiment.folder import Run
@@ -22,13 +24,13 @@ from ocued_kit.models.policy import Policy, PolicyCard, weight_shapes
 
 CURVE_POINTS = 40
 LEVELS_SHOWN = 3  # Of each stage of training.
-WALK_LEVELS, WALK_EPISODES = 128, 4
-HUMAN_PROXY = "human-proxy"
+WALK_LEVELS, WALKS = 128, 4  # Kitchens to choose from, and episodes in each.
+ENV_COUNTS = (1, 4, 16, 64, 256, 1024, 4096)
 CURVES = ["steps_learned", "train_return", "test_return"]
 
 
 def network(card: PolicyCard) -> dict[str, Any]:
-    """Its name, such as CNN-LSTM, and its parameters. A shared trunk counts as the actor's."""
+    """A network's name, such as CNN-LSTM, and its parameters. A shared trunk is the actor's."""
     encoder = {"dense": "MLP", "cnn": "CNN", "softmoe": "SoftMoE"}[card.network.encoder]
     if card.network.architecture != "actor-critic":
         encoder = card.network.architecture
@@ -70,10 +72,9 @@ def curves(runs: Sequence[Run]) -> pd.DataFrame:
 
 def levels(runs: Sequence[Run]) -> pd.DataFrame:
     """Levels that the first seed learned from, taken evenly from a batch and not chosen."""
-    snapshots = runs[0].snapshots
-    if snapshots.empty:
+    if runs[0].snapshots.empty:
         return pd.DataFrame()
-    times, half = snapshots_by_round(snapshots), runs[0].policy.card.own_steps / 2
+    times, half = snapshots_by_round(runs[0].snapshots), runs[0].policy.card.own_steps / 2
     middle = min(times, key=lambda table: abs(table["steps_learned"].iloc[0] - half))
     return pd.concat(
         table.iloc[np.arange(LEVELS_SHOWN) * len(table) // LEVELS_SHOWN].assign(stage=stage)
@@ -81,43 +82,30 @@ def levels(runs: Sequence[Run]) -> pd.DataFrame:
     )
 
 
-def self_play(runs: Sequence[Run], episodes: int, levels: str | None = None) -> pd.DataFrame:
-    """Each seed with itself, by default in the test kitchens."""
-    played = (
-        evaluate(_tested(run), levels, SELF, episodes).assign(seed=run.config.seed) for run in runs
-    )
+def returns(runs: Sequence[Run], partner: str, episodes: int, levels: Any = None) -> pd.DataFrame:
+    """Each seed beside `partner`, by default in those test kitchens that its view can hold."""
+    card, played = runs[0].policy.card, []
+    if levels is None and partner != SELF:
+        levels = list(Match.arrange(runs[0].policy, None, SELF).levels)
+    # A figure compares its rows, so all play for the usual time, however they trained.
+    env = card.env.model_copy(update={"time_limit": kitchen.Kitchen().time_limit})
+    for run in runs:
+        policy = Policy(card.model_copy(update={"env": env}), run.policy.params)
+        played.append(evaluate(policy, levels, partner, episodes).assign(seed=run.config.seed))
     return _means(pd.concat(played), ["seed", "level"])
 
 
 def validation(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
-    """The same in the validation kitchens, unless its view is too small for them."""
+    """Each seed with itself in the validation kitchens, unless its view is too small for them."""
     size = kitchen.Kitchen().generated_size()
-    if np.less(required_size([runs[0].policy]) or size, size).any():
-        return pd.DataFrame()
-    return self_play(runs, episodes, "validation")
-
-
-def with_partners(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
-    """Each seed beside the held-out partners, in those test kitchens that its view can hold."""
-    names = _test_kitchens(runs[0])
-    return pd.concat(_held_out(_tested(run), names, episodes, run.config.seed) for run in runs)
-
-
-def with_proxy(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
-    """The same beside the model of people."""
-    played = (
-        evaluate(_tested(run), _test_kitchens(run), HUMAN_PROXY, episodes).assign(
-            seed=run.config.seed
-        )
-        for run in runs
-    )
-    return _means(pd.concat(played), ["seed", "level"])
+    fits = np.greater_equal(required_size([runs[0].policy]) or size, size).all()
+    return returns(runs, SELF, episodes, "validation") if fits else pd.DataFrame()
 
 
 def baselines(episodes: int) -> pd.DataFrame:
-    """The same for those that a result is read against."""
-    names = ("specialist", "random", "stay")
-    return pd.concat(_held_out(name, None, episodes, 0).assign(runs=name) for name in names)
+    """The specialist and the baselines beside the held-out partners."""
+    played = cross_play(baselines_for([HELD_OUT]), episodes=episodes)
+    return _means(played.assign(runs=played["policy"]), ["runs", "seed", "level"])
 
 
 def partners(episodes: int) -> pd.DataFrame:
@@ -130,23 +118,18 @@ def partners(episodes: int) -> pd.DataFrame:
     return _means(pd.concat(played), ["level", "policy", "partner"])
 
 
-def walks(runs: Sequence[Run]) -> pd.DataFrame:
-    """Where the first seed's chefs stand, in its best and worst of some new, solvable kitchens."""
-    policy, keys = runs[0].policy, jax.random.split(jax.random.key(1), WALK_LEVELS)
+def walks(policy: Policy) -> pd.DataFrame:
+    """Where a policy's chefs stand, in its best and worst of some new, solvable kitchens."""
+    keys = jax.random.split(jax.random.key(1), WALK_LEVELS)
     drawn = jax.jit(jax.vmap(policy.env.random_level))(keys)
     solvable = jax.jit(jax.vmap(kitchen.analyse))(drawn).solvable
     named = {level.to_text(): level for level in compress(unstack(drawn), solvable.tolist())}
-    returns = evaluate(policy, named, episodes=WALK_EPISODES).groupby("level")["return"].mean()
+    scores = evaluate(policy, named, episodes=WALKS).groupby("level")["return"].mean()
     visits = []
-    for rank, text in {"best": returns.idxmax(), "worst": returns.idxmin()}.items():
-        games = [watch(policy, {rank: named[text]}, seed=n) for n in range(WALK_EPISODES)]
-        episodes = [game.episodes[rank] for game in games]
-        places = [
-            (seat, *cell)
-            for episode in episodes
-            for state in episode.states
-            for seat, cell in enumerate(state.position.tolist())
-        ]
+    for rank, text in {"best": scores.idxmax(), "worst": scores.idxmin()}.items():
+        episodes = [watch(policy, {0: named[text]}, seed=n).episodes["0"] for n in range(WALKS)]
+        states = [state for episode in episodes for state in episode.states]
+        places = [(seat, *x.position[seat].tolist()) for x in states for seat in (0, 1)]
         cells = pd.DataFrame(places, columns=["seat", "row", "column"]).groupby("seat")
         shares = cells.value_counts(normalize=True).rename("share").reset_index()
         mean = np.mean([episode.rewards.sum() for episode in episodes])
@@ -154,23 +137,27 @@ def walks(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat(visits)
 
 
-def _tested(run: Run) -> Policy:
-    """Its policy with the usual time limit, which the other rows of a figure have too."""
-    card = run.policy.card
-    env = card.env.model_copy(update={"time_limit": kitchen.Kitchen().time_limit})
-    return Policy(card.model_copy(update={"env": env}), run.policy.params)
-
-
-def _test_kitchens(run: Run) -> list[str]:
-    return list(matches(run.policy, None, SELF, 0)[0].levels)
-
-
-def _held_out(policy: Who, names: list[str] | None, episodes: int, seed: int) -> pd.DataFrame:
-    played = evaluate(policy, names, HELD_OUT, episodes).assign(seed=seed)
-    both = pd.concat([played.assign(partners="all"), played.assign(partners=played["skill"])])
-    return _means(both, ["seed", "level", "partners"])
-
-
 def _means(played: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    groups = played.groupby(by, sort=False, as_index=False)
+    """The mean return and solved rate. Beside a population, those for each skill are added."""
+    if "skill" in played:
+        played = pd.concat([played.assign(partners="all"), played.assign(partners=played["skill"])])
+    groups = played.groupby([*by, *played.filter(["partners"])], sort=False, as_index=False)
     return groups.agg(mean_return=("return", "mean"), solved_rate=("solved", "mean"))
+
+
+# How each table is measured, given the episodes to play with each held-out partner in each seat.
+OF_RUNS: dict[str, Callable[[Sequence[Run], int], pd.DataFrame]] = {
+    "curves": lambda runs, _: curves(runs),
+    "levels": lambda runs, _: levels(runs),
+    "self_play": lambda runs, episodes: returns(runs, SELF, 2 * episodes),
+    "validation": validation,
+    "with_partners": lambda runs, episodes: returns(runs, HELD_OUT, episodes),
+    "with_proxy": lambda runs, episodes: returns(runs, "human-proxy", 2 * episodes),
+    "walks": lambda runs, _: walks(runs[0].policy),
+    "runs": lambda runs, _: described(runs),  # It is written last, and so says the rest are done.
+}
+OF_NO_RUN: dict[str, Callable[[int], pd.DataFrame]] = {
+    "baselines": baselines,
+    "partners": partners,
+    "speed": lambda _: kitchen_rates(ENV_COUNTS, ["steps"]).assign(machine=describe_machine()),
+}

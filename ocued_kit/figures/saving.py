@@ -1,6 +1,5 @@
 """All the figures, as files."""
 
-import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +9,8 @@ from matplotlib.figure import Figure
 
 from ocued_kit.arguments import as_path
 from ocued_kit.figures import curves, kitchens, scores
-from ocued_kit.figures.tables import OPTIONAL, Source, Tables
-from ocued_kit.plots.style import TRUETYPE
-from ocued_kit.storage.files import write_atomically
+from ocued_kit.figures.tables import MissingTableError, Source, Tables
+from ocued_kit.plots.style import save
 
 FIGURES: dict[str, Callable[[Source], Figure]] = {
     "1_test_kitchens": lambda _: kitchens.test_kitchens(),
@@ -27,23 +25,17 @@ FIGURES: dict[str, Callable[[Source], Figure]] = {
     "with_proxy": scores.with_proxy,
     "worst_levels": curves.worst_levels,
 }
-NEEDS = {"2_curriculum_levels": "levels", "with_proxy": "with_proxy", "worst_levels": "validation"}
-UNDATED = {"png": {}, "pdf": {"CreationDate": None}}  # The same tables then give the same bytes.
 
 
 def save_all(out: str | Path, source: Source = None) -> list[Path]:
     """Write every figure into the folder `out`, as PNG and PDF, and list the files."""
     out, tables, written = as_path("out", out), Tables(source), []
     for name, draw in FIGURES.items():
-        if name in NEEDS and tables[NEEDS[name]].empty:
-            print(f"No {name}. {OPTIONAL[NEEDS[name]]}", file=sys.stderr)
-            continue
-        figure = draw(tables)
-        for kind, metadata in UNDATED.items():
-            content = io.BytesIO()
-            with plt.rc_context(TRUETYPE):  # A style may have been chosen since the import.
-                figure.savefig(content, format=kind, dpi=110, metadata=metadata)
-            written.append(out / f"{name}.{kind}")
-            write_atomically(written[-1], content.getvalue())
-        plt.close(figure)
+        try:
+            figure = draw(tables)
+        except MissingTableError as reason:
+            print(f"No {name}. {reason}", file=sys.stderr)
+        else:
+            written += [save(figure, out / f"{name}.{kind}") for kind in ("png", "pdf")]
+            plt.close(figure)
     return written

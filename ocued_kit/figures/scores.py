@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from ocued_kit.errors import KitError
 from ocued_kit.experiment.plan import make_plan
+from ocued_kit.experiment.populating import SKILLS
 from ocued_kit.figures import measuring
-from ocued_kit.figures.study import THEIR_NETWORKS
 from ocued_kit.figures.tables import Source, Tables, method, required, worded
 from ocued_kit.models.policy import SHIPPED_GAMES
 from ocued_kit.people.loading import GAMES_FILE, load_games
@@ -26,7 +27,6 @@ SHORT = {
     "forced_coord": "forced",
     "counter_circuit": "circuit",
 }
-SKILLS = ["low", "mid", "high"]
 NETWORKS = {"cnn_lstm": "CNN-LSTM", "cnn_s5": "CNN-S5", "softmoe_lstm": "SoftMoE-LSTM"}
 MEASURES = {"mean_return": "return", "solved_rate": "solved rate"}
 
@@ -34,7 +34,7 @@ MEASURES = {"mean_return": "return", "solved_rate": "solved rate"}
 def self_play(source: Source = None) -> Figure:
     """Figure 4: return and solved rate in the test kitchens, by run and by kitchen."""
     tables = Tables(source)
-    runs, scores = worded(tables["runs"]), tables["self_play"]
+    runs, scores = worded(tables["runs"]), _in_common_kitchens(tables["self_play"])
     figure = page(2.4 + 2 * ROW * runs["runs"].nunique(), "Self-play in the test kitchens")
     grid = figure.subplots(2, 2, sharey=True)
     networks = dict(zip(runs["runs"], runs["network"] + ", " + runs["view"], strict=True))
@@ -49,9 +49,8 @@ def with_partners(source: Source = None) -> Figure:
     """Figure 5: return beside held-out partners, from the authors' logs and from the kit."""
     tables = Tables(source)
     theirs, runs = _published(tables, "6x9"), worded(tables["runs"])
-    ours, baselines = tables["with_partners"], tables["baselines"]
-    namesakes = {name: f"{name} (baseline)" for name in ours["runs"]}
-    baselines = baselines.replace({"runs": namesakes})
+    ours = _in_common_kitchens(tables["with_partners"])
+    baselines = tables["baselines"].replace({"runs": {x: f"{x} (baseline)" for x in ours["runs"]}})
     ours = pd.concat([ours, baselines[baselines["level"].isin(ours["level"])]])
     panels = {
         f"{THEIRS}: grid view, paper generator, 384M steps, 3 seeds, their partners": theirs,
@@ -59,19 +58,15 @@ def with_partners(source: Source = None) -> Figure:
     }
     heights = [1.1 + ROW * scores["runs"].nunique() for scores in panels.values()]
     figure = page(1 + sum(heights), "Return with held-out partners: two different tasks")
-    networks = {
-        row.runs: row.network
-        for row in pd.concat([theirs, runs]).dropna(subset="network").itertuples()
-    }
+    networks = dict(pd.concat([theirs, runs])[["runs", "network"]].dropna().to_numpy())
     parts = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
     for part, (title, scores) in zip(parts, panels.items(), strict=True):
         part.suptitle(plain(title), fontsize=11)
         left, middle, right = part.subplots(1, 3, sharey=True, width_ratios=[4, 5, 3])
         overall = scores[scores["partners"] == "all"]
         by_skill = scores.pivot_table("mean_return", "runs", "partners", sort=False)
-        _heat(
-            right, by_skill.reindex(overall["runs"].unique(), columns=SKILLS), "by partner's skill"
-        )
+        by_skill = by_skill.reindex(overall["runs"].unique(), columns=list(SKILLS))
+        _heat(right, by_skill, "by partner's skill")
         _by_kitchen(middle, overall, "mean_return")
         _means(left, overall, "mean_return", networks)
     _key(figure, networks, "A dot is a seed. Their logs have no random or stay rows.")
@@ -80,7 +75,8 @@ def with_partners(source: Source = None) -> Figure:
 
 def with_proxy(source: Source = None) -> Figure:
     """Return beside `human-proxy`, the model of people, and what two people earned."""
-    ours, games = required(source, "with_proxy"), load_games(SHIPPED_GAMES / GAMES_FILE).summary()
+    ours = _in_common_kitchens(required(source, "with_proxy"))
+    games = load_games(SHIPPED_GAMES / GAMES_FILE).summary()
     people = games.groupby("kitchen")["first_400"].mean()[ours["level"].unique()]
     label = "two people" + " (recorded)" * ("two people" in set(ours["runs"]))
     theirs = pd.DataFrame({"runs": label, "level": people.index, "mean_return": people.to_numpy()})
@@ -97,13 +93,9 @@ def with_proxy(source: Source = None) -> Figure:
 def parameters_and_5x5(source: Source = None) -> Figure:
     """Figure 8: the networks' sizes, and the published results in small kitchens."""
     tables = Tables(source)
-    paper = [make_plan(f"baseline_dr_{name}", {}).card for name in THEIR_NETWORKS.values()]
-    sizes = pd.concat(
-        [
-            pd.DataFrame(map(measuring.network, paper)).assign(whose="the paper's"),
-            worded(tables["runs"]).assign(whose=lambda runs: runs["view"] + " view,"),
-        ]
-    )
+    cards = [make_plan(f"baseline_dr_{name.removeprefix('cnn_')}", {}).card for name in NETWORKS]
+    theirs = pd.DataFrame(map(measuring.network, cards)).assign(whose="the paper's")
+    sizes = pd.concat([theirs, worded(tables["runs"]).assign(whose=lambda x: x["view"] + " view,")])
     sizes.index = pd.Index(map(plain, sizes["whose"] + " " + sizes["network"]))
     sizes = sizes.drop_duplicates(["whose", "network", "actor", "critic"])
     figure = page(3.6 + ROW * len(sizes), "Parameter counts, and the published 5 by 5 results")
@@ -111,17 +103,12 @@ def parameters_and_5x5(source: Source = None) -> Figure:
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
 
     top.suptitle("Counted in ocued-kit. A shared trunk counts as the actor's.", fontsize=11)
-    ax = axes(top.subplots())
-    rows, palette = range(len(sizes)), colours(["actor", "critic"])
-    ax.barh(rows, sizes["actor"], color=palette["actor"], label="actor", tick_label=sizes.index)
-    ends = ax.barh(
-        rows, sizes["critic"], left=sizes["actor"], color=palette["critic"], label="critic"
-    )
-    ax.grid(False)
+    ax, parts = axes(top.subplots()), sizes[["actor", "critic"]]
+    parts.plot.barh(ax=ax, stacked=True, width=0.8, color=colours(parts), grid=False)
     counts = [f"{row.actor:,} + {row.critic:,}" for row in sizes.itertuples()]
-    ax.bar_label(ends, counts, padding=4, fontsize=9)
-    most = (sizes["actor"] + sizes["critic"]).max()
-    ax.set(xlabel="parameters", xlim=(0, 1.25 * most), ylim=(len(sizes) - 0.5, -0.5))
+    ax.bar_label(ax.containers[-1], counts, padding=4, fontsize=9)
+    ax.set(xlabel="parameters", xlim=(0, 1.25 * parts.sum(axis=1).max()))
+    ax.set(ylim=(len(sizes) - 0.5, -0.5))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.legend(frameon=False, loc="lower right")
 
@@ -142,6 +129,14 @@ def partner_matrices(source: Source = None) -> Figure:
         title = f"{name}\n{means[True]:.0f} with itself, {means[False]:.0f} with another"
         ax.set_title(plain(title), fontsize=10)
     return figure
+
+
+def _in_common_kitchens(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the kitchens that every run played. A view of 5 by 5 holds only three."""
+    runs = scores.groupby("level")["runs"].transform("nunique")
+    if (common := scores[runs == scores["runs"].nunique()]).empty:
+        raise KitError("These runs have no kitchen in common, so no figure can compare them.")
+    return common
 
 
 def _published(tables: Tables, size: str) -> pd.DataFrame:
@@ -186,7 +181,5 @@ def _heat(ax: Axes, means: pd.DataFrame, label: str, is_share: bool = False) -> 
 
 
 def _key(figure: Figure, kinds: Mapping[str, str], note: str) -> None:
-    patches = [
-        Patch(color=c, label=plain(name)) for name, c in colours(sorted(kinds.values())).items()
-    ]
+    patches = [Patch(color=c, label=plain(x)) for x, c in colours(sorted(kinds.values())).items()]
     figure.legend(handles=patches, title=note, loc="outside lower center", ncols=4, frameon=False)

@@ -3,10 +3,10 @@
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.ticker import EngFormatter
@@ -15,9 +15,8 @@ from ocued_kit.arguments import as_path
 from ocued_kit.envs.kitchen import Kitchen
 from ocued_kit.envs.kitchen.codes import MAX_SIDE
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.experiment.folder import Run
 from ocued_kit.experiment.grouping import Runs, grouped
-from ocued_kit.figures import measuring
+from ocued_kit.figures.measuring import OF_RUNS
 from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import read_json, write_csv
 from ocued_kit.storage.tensor_file import check_format
@@ -68,18 +67,8 @@ OPTIONAL = {  # Tables that a source may lack, and why.
 }
 
 
-def measures(episodes: int) -> dict[str, Callable[[Sequence[Run]], pd.DataFrame]]:
-    """How to make each table that is about runs. `runs` is last, and so says the rest are done."""
-    return {
-        "curves": measuring.curves,
-        "levels": measuring.levels,
-        "self_play": partial(measuring.self_play, episodes=2 * episodes),
-        "validation": partial(measuring.validation, episodes=episodes),
-        "with_partners": partial(measuring.with_partners, episodes=episodes),
-        "with_proxy": partial(measuring.with_proxy, episodes=2 * episodes),
-        "walks": measuring.walks,
-        "runs": measuring.described,
-    }
+class MissingTableError(KitError):
+    """A figure needs an optional table that its source lacks."""
 
 
 class Tables:
@@ -89,21 +78,23 @@ class Tables:
     """
 
     def __init__(self, source: "Source" = None) -> None:
-        self._folder, self._made = OWN, dict[str, pd.DataFrame]()
-        self._runs: Mapping[str, list[Run]] = {}
+        self._folder, self._runs, self._made = OWN, dict[str, Any](), dict[str, pd.DataFrame]()
         folder = as_path("source", source) if isinstance(source, str | Path) else None
         if isinstance(source, Tables):
-            self._folder, self._made, self._runs = source._folder, source._made, source._runs
+            vars(self).update(vars(source))
         elif folder and (folder / TABLES_FILE).is_file():
-            check_tables(folder)
+            with about(folder / TABLES_FILE):
+                record = read_json(folder / TABLES_FILE, is_read=lambda key: key == "format")
+                version = record.get("format") if isinstance(record, dict) else None
+                check_format("folder of tables", version, TABLES_FORMAT)
             self._folder = folder
-        elif folder and table_file(folder, "runs").is_file():
+        elif folder and (folder / "runs.csv").is_file():
             raise KitError(f"{source} has tables, but not their {TABLES_FILE}.")
         elif source is not None:
             self._runs = grouped(source)
-            for label, runs in self._runs.items():
-                if not all(isinstance(run.policy.env, Kitchen) for run in runs):
-                    raise KitError(f"The figures are of kitchens, and {label} trained in none.")
+        for label, runs in self._runs.items():
+            if not isinstance(runs[0].policy.env, Kitchen):
+                raise KitError(f"The figures are of kitchens, and {label} trained in none.")
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in COLUMNS:
@@ -113,17 +104,15 @@ class Tables:
         return self._made[name].copy()
 
     def _make(self, name: str) -> pd.DataFrame:
-        measure = measures(EPISODES).get(name)
-        if measure and self._runs:
-            each = [measure(runs).assign(runs=label) for label, runs in self._runs.items()]
+        if name in OF_RUNS and self._runs:
+            each = [OF_RUNS[name](x, EPISODES).assign(runs=key) for key, x in self._runs.items()]
             return pd.concat(each, ignore_index=True).reindex(columns=COLUMNS[name].split())
-        is_there = table_file(self._folder, name).exists()
-        if name in OPTIONAL and not is_there:
-            return pd.DataFrame(columns=COLUMNS[name].split())
-        table = read_table(self._folder if is_there or measure else OWN, name)
+        path = self._folder / f"{name}.csv"
+        folder = self._folder if name in OF_RUNS or path.exists() else OWN
+        table = read_table(folder, name, optional=name in OPTIONAL)
         if table.empty and name not in OPTIONAL:
-            raise KitError(f"{table_file(self._folder, name)} has no rows.")
-        if measure and name != "runs" and (strays := {*table.runs} - {*self["runs"].runs}):
+            raise KitError(f"{path} has no rows.")
+        if name in OF_RUNS and name != "runs" and (strays := {*table.runs} - {*self["runs"].runs}):
             print(f"{name}.csv has rows of {min(strays)!r}, which runs.csv lacks.", file=sys.stderr)
         return table
 
@@ -134,7 +123,7 @@ Source = Runs | Tables | None
 def required(source: Source, name: str) -> pd.DataFrame:
     """An optional table, for the figure that cannot do without it."""
     if (table := Tables(source)[name]).empty:
-        raise KitError(OPTIONAL[name])
+        raise MissingTableError(OPTIONAL[name])
     return table
 
 
@@ -164,57 +153,35 @@ def comparable(runs: pd.DataFrame) -> list[pd.DataFrame]:
     return [own for _, own in runs.groupby(task + runs["network"].where(crowded, ""), sort=False)]
 
 
-def check_tables(folder: Path) -> None:
-    """Refuse a folder of tables that this release cannot read."""
-    with about(folder / TABLES_FILE):
-        record = read_json(folder / TABLES_FILE, is_read=lambda key: key == "format")
-        version = record.get("format") if isinstance(record, dict) else None
-        check_format("folder of tables", version, TABLES_FORMAT)
-
-
-def table_file(folder: Path, name: str) -> Path:
-    """Where a table is kept."""
-    return folder / f"{name}.csv"
-
-
-def read_table(folder: Path, name: str) -> pd.DataFrame:
-    """One table, without any title and empty rows. Its cells are checked against their columns."""
+def read_table(folder: Path, name: str, optional: bool = False) -> pd.DataFrame:
+    """One table, with its cells checked. An optional one that has no file has no rows."""
+    path, kinds = folder / f"{name}.csv", {x: KINDS.get(x, float) for x in COLUMNS[name].split()}
+    if optional and not path.exists():
+        return pd.DataFrame(columns=list(kinds))
     undrawn = [column for column, names in DRAWN_IN.items() if name not in names.split()]
-    kinds = {column: KINDS.get(column, float) for column in COLUMNS[name].split()}
-    table = csv_file.read(table_file(folder, name), kinds, (*MAY_BE_EMPTY, *undrawn))
-    with about(table_file(folder, name)):
-        _check_limits(table)
-        _refuse_totals(folder, name, table)
+    table = csv_file.read(path, kinds, (*MAY_BE_EMPTY, *undrawn))
+    with about(path):
+        for column, cells in table.items():
+            for line, cell in cells.dropna().drop_duplicates().items():
+                low, high = LIMITS.get(column, (None, math.inf))
+                if low is not None and not low <= cell <= high:  # Such as a rate in per cent.
+                    wanted = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
+                    raise KitError(f"Line {line}: {column} is {cell:g}. Write a number {wanted}.")
+                if TOTAL.fullmatch(str(cell)) and not _is_run(path, table.loc[line], column):
+                    raise KitError(
+                        f"Line {line} is a row of totals, for its {column} is {cell!r}. "
+                        "Delete the row, or give it another name."
+                    )
     return table.reset_index(drop=True)
 
 
-def _check_limits(table: pd.DataFrame) -> None:
-    """Refuse a number that its column cannot hold, such as a rate that is given in per cent."""
-    for column in (column for column in table if column in LIMITS):
-        (low, high), values = LIMITS[column], table[column].dropna()
-        for line, value in values[~values.between(low, high)].items():
-            wanted = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
-            raise KitError(f"Line {line}: {column} is {value:g}. Write a number {wanted}.")
-
-
-def _refuse_totals(folder: Path, name: str, table: pd.DataFrame) -> None:
-    """Refuse a row with a label such as "Average", unless that is the name of a run."""
-    for column in (column for column in table if KINDS.get(column) is str):
-        for line, label in table[column].dropna().drop_duplicates().items():
-            if not TOTAL.fullmatch(label):
-                continue
-            if name == "runs":  # A real run has a curriculum, a view or the like beside its name.
-                is_run = table.reindex(columns=NAMES).loc[line].notna().any()
-            else:
-                has_runs = column == "runs" and table_file(folder, "runs").exists()
-                is_run = has_runs and label in {*read_table(folder, "runs")["runs"]}
-            if not is_run:
-                raise KitError(
-                    f"Line {line} is a row of totals, for its {column} is {label!r}. "
-                    "Delete the row, or give it another name."
-                )
+def _is_run(path: Path, row: pd.Series, column: str) -> bool:
+    """Whether a cell such as "Average" is the name of a run that `runs.csv` describes."""
+    if path.stem == "runs":  # A real run has a curriculum, a view or the like beside its name.
+        return row.reindex(NAMES).notna().any()
+    return column == "runs" and row["runs"] in {*read_table(path.parent, "runs", True)["runs"]}
 
 
 def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
     """Write one table, with three decimals at most."""
-    write_csv(table_file(folder, name), table.reindex(columns=COLUMNS[name].split()).round(3))
+    write_csv(folder / f"{name}.csv", table.reindex(columns=COLUMNS[name].split()).round(3))

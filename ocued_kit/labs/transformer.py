@@ -152,5 +152,4 @@ def evaluate_apart(
     first, second = resolve(policy, BASELINES, "policy"), resolve(partner, BASELINES, "partner")
     match = Match.arrange(first, levels, second, seed)
     match = replace(match, player=seated(match.player), partner=seated(match.partner))
-    (games,) = play_matches([match], episodes, seed)
-    return games[["level", "seat", "episode", "return", "solved"]]
+    return play_matches([match], episodes, seed)[["level", "seat", "episode", "return", "solved"]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ocued_kit.arguments import listed, whole
 from ocued_kit.errors import KitError, unknown
-from ocued_kit.experiment.folder import Run, load_run
+from ocued_kit.experiment.folder import load_run
 from ocued_kit.experiment.grouping import RunOrFolder, Runs, grouped
 from ocued_kit.experiment.level_log import caption, snapshots_by_round
 from ocued_kit.plots.style import as_given, axes, learning_rounds, one_scale, over_training, plain
@@ -46,8 +46,7 @@ def level_curves(runs: Runs, facts: Sequence[str] | None = None) -> Any:
 
     rows = math.ceil(len(facts) / 3)
     columns = math.ceil(len(facts) / rows)
-    size = (3.3 * columns, 2.3 * rows + 0.4)
-    figure = plt.figure(figsize=size, layout="constrained")
+    figure = plt.figure(figsize=(3.3 * columns, 2.3 * rows + 0.4), layout="constrained")
     for index, name in enumerate(facts):
         ax = axes(figure.add_subplot(rows, columns, index + 1))
         over_training(ax, logs, f"level_{name}", "runs", linewidth=1.2)
@@ -61,10 +60,10 @@ def level_curves(runs: Runs, facts: Sequence[str] | None = None) -> Any:
 
 def level_gallery(run: RunOrFolder, rows: int = 3, columns: int = 5) -> Any:
     """Levels that a run trained on, in rows from its start to its end."""
-    run = run if isinstance(run, Run) else load_run(run)
-    times = snapshots_by_round(run.snapshots)
-    rows, columns = whole("rows", rows, 1), whole("columns", columns, 1)
-    env, rows, columns = run.policy.env, min(rows, len(times)), min(columns, len(times[0]))
+    run = load_run(run)
+    env, times = run.policy.env, snapshots_by_round(run.snapshots)
+    rows = min(whole("rows", rows, 1), len(times))
+    columns = min(whole("columns", columns, 1), len(times[0]))
     size = (2.0 * columns, 1.85 * rows)
     grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)[1]
     for line, time in zip(grid, _spread(len(times), rows), strict=True):

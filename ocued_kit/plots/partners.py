@@ -5,12 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ocued_kit.errors import KitError
-from ocued_kit.evaluation.statistics import (
-    cross_play_table,
-    require_columns,
-    seed_matrix,
-    seeds_met,
-)
+from ocued_kit.evaluation import statistics
 from ocued_kit.plots.style import axes, bars, heat
 
 
@@ -19,12 +14,11 @@ def cross_play_matrix(played: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
     If the only partner is `seeds`, it is that of each seed with each other.
     """
-    require_columns(played, ["policy", "partner", "return"], "cross_play")
+    statistics.require_columns(played, ["policy", "partner", "return"], "cross_play")
     means = played.pivot_table("return", "policy", "partner", sort=False)
-    means = seed_matrix(played) if seeds_met(played) else means
     ax = axes(ax)
     ax.grid(False)
-    heat(ax, means, cmap="viridis")
+    heat(ax, statistics.seed_matrix(played) if statistics.seeds_met(played) else means)
     ax.tick_params(axis="y", rotation=0)
     return ax
 
@@ -50,7 +44,7 @@ def work_shares(played: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def _with_one_partner(played: pd.DataFrame, by: str) -> pd.DataFrame:
-    require_columns(played, ["policy", "partner", "return"], "cross_play")
+    table = statistics.cross_play_table(played, by)
     if played["partner"].nunique() > 1:
         raise KitError('This plot is for one partner. Pick it: played[played["partner"] == ...]')
-    return cross_play_table(played, by).droplevel("partner")
+    return table.droplevel("partner")

@@ -1,7 +1,9 @@
 """What all plots and figures share."""
 
+import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -14,6 +16,7 @@ from matplotlib.legend import Legend
 from matplotlib.ticker import EngFormatter
 
 from ocued_kit.experiment.folder import Run
+from ocued_kit.storage.files import write_atomically
 
 # Conferences refuse matplotlib's usual Type 3 fonts. This is read when a figure is saved, which
 # is after we have handed it over, so it is set for good.
@@ -27,6 +30,15 @@ def page(height: float, title: str) -> Figure:
     figure = plt.figure(figsize=(WIDTH, height), layout="constrained")
     figure.suptitle(plain(title), fontweight="bold")
     return figure
+
+
+def save(figure: Figure, path: Path) -> Path:
+    """Write a PNG or a PDF. It has no date, so that the same tables give the same bytes."""
+    content, kind = io.BytesIO(), path.suffix[1:]
+    with plt.rc_context(TRUETYPE):  # A style may have been chosen since the import.
+        figure.savefig(content, format=kind, dpi=110, metadata={"CreationDate": None})
+    write_atomically(path, content.getvalue())
+    return path
 
 
 def colours(names: Iterable[Any]) -> dict[Any, Any]:
@@ -68,10 +80,10 @@ def over_training(ax: Axes, logs: pd.DataFrame, y: str, hue: str, **looks: Any) 
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def heat(ax: Axes, means: pd.DataFrame, fmt: str = ".0f", **looks: Any) -> None:
+def heat(ax: Axes, means: Any, fmt: str = ".0f", cmap: str = "viridis", **looks: Any) -> None:
     """A table whose cells are coloured by their numbers."""
     means = means.rename(index=plain, columns=plain)
-    sns.heatmap(means, vmin=0, annot=True, fmt=fmt, cbar=False, ax=ax, **looks)
+    sns.heatmap(means, vmin=0, annot=True, fmt=fmt, cmap=cmap, cbar=False, ax=ax, **looks)
 
 
 def one_scale(pictures: Sequence[Axes]) -> None:

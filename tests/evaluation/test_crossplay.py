@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import toy
-from helpers import level, train
+from helpers import level, untrained
 from PIL import Image
 
 import ocued_kit as ok
@@ -54,7 +54,7 @@ def test_no_level_is_lost_to_another_of_the_same_name(tmp_path):
 
 
 def test_a_grid_policy_pairs_with_another_view_and_refuses_a_level_too_large(tiny_run):
-    grid = train(settings={"view": "grid"}, levels="coord_ring").policy
+    grid = untrained({"view": "grid", "levels": "coord_ring"})
     played = ok.evaluate(grid, ["coord_ring", ONE_SIDED], tiny_run.policy, episodes=1)
     assert played["seen"].tolist() == [True, True, False, False]
     with pytest.raises(ok.KitError, match=r"wide is too large.* 3 by 11 does not fit 6 by 9"):

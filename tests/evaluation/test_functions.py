@@ -16,8 +16,7 @@ from helpers import ACTIONS, ENV, KEY, level, same
 import ocued_kit as ok
 from ocued_kit.adapters.gymnasium import GymnasiumEnv
 from ocued_kit.envs import kitchen, maze
-from ocued_kit.evaluation.matches import matches
-from ocued_kit.evaluation.partners import resolve_partner
+from ocued_kit.evaluation.schedule import schedule
 from ocued_kit.widgets import LevelEditor, Play, Replay
 
 CUES = {"zero": jnp.array(0), "one": jnp.array(1)}
@@ -211,12 +210,12 @@ def test_a_functions_seat_and_work_are_counted():
 
 def test_kitchens_are_padded_as_by_the_adapters_and_held_out_partners_are_met():
     large = level("W" * 9 + "PW", "OA" + " " * 7 + "AX", "WB" + "W" * 9)
-    (match,) = matches(OneSoup, [TWO_ROOMS, large], "self", 0)
+    (match,) = schedule({"": [OneSoup]}, [TWO_ROOMS, large], {"": "self"})
     shape = GymnasiumEnv([TWO_ROOMS, large], partner="stay").observation_space.shape
     assert {each.size for each in match.levels.values()} == {shape[:2]} == {(10, 14)}
-    met = matches(OneSoup, "coord_ring", resolve_partner("held-out"), 0)
+    met = schedule({"": [OneSoup]}, "coord_ring", {"": "held-out"})
     members = ok.load_population("held-out/coord_ring").members
-    assert [match.member["member"] for match in met if match.has_function] == list(members)
+    assert [match.columns["member"] for match in met if match.has_function] == list(members)
 
 
 def test_in_the_maze_a_function_sees_what_gymnasium_gives_until_its_episode_ends():

@@ -12,11 +12,20 @@ from helpers import STORED, TINY, contents, same, train
 import ocued_kit as ok
 from ocued_kit.evaluation.partners import resolve_partner
 from ocued_kit.evaluation.population import Member, Meta
+from ocued_kit.experiment import populating
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.populating import _stages, choose, folder_for_each
 
 MINE = "WWPWW\nOA AX\nWWBWW"
 SMALL = {"preset": "quick", "seeds": 1, "settings": TINY, "progress": False}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_ratings():
+    """Choosing and rating then share one compiled program."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(populating, "RATING", populating.CHOOSING)
+        yield
 
 
 @pytest.fixture(scope="module")

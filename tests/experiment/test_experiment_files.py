@@ -1,13 +1,16 @@
+import shutil
+
 import pandas as pd
 import pytest
-from helpers import STORED
+from helpers import ROOT, STORED
 from PIL import Image
 from typer.testing import CliRunner
 
 import ocued_kit as ok
 from ocued_kit.cli import app
 from ocued_kit.experiment import training
-from ocued_kit.experiment.grouping import arms
+from ocued_kit.experiment.grouping import grouped
+from ocued_kit.running import read_experiment
 
 FILE = STORED / "experiment-1/experiment.toml"
 
@@ -18,13 +21,15 @@ def test_an_experiment_ends_in_a_table_and_a_figure_and_a_repeat_trains_nothing(
     result = CliRunner().invoke(app, ["experiment", str(FILE), "--out", str(tmp_path)])
     assert "Two epochs, $2$: ppo.epochs=2" in result.stdout, result.exception
     table = pd.read_csv(tmp_path / "table.csv", index_col="runs")
+    assert table["test"].tolist() == ["both", "both", "one", "one"]
     assert table["seeds"].to_dict() == {"Control": 3, "Two epochs, $2$": 1}
-    assert len(pd.read_csv(tmp_path / "returns.csv")) == 4 * 2
+    returns = pd.read_csv(tmp_path / "returns.csv")
+    assert returns["test"].value_counts().to_dict() == {"both": 4 * 2, "one": 4}
     assert Image.open(tmp_path / "figure.png").width > 1000
     run = ok.load_run(tmp_path / "two-epochs-2/seed-5")
     assert (run.config.ppo.epochs, run.config.envs, run.finished) == (2, 4, True)
 
-    assert len(arms(tmp_path)) == 2
+    assert len(grouped(tmp_path)) == 2
     monkeypatch.delattr(training, "train_seeds")
     again = ok.run_experiment(FILE, tmp_path, progress=False)
     assert again["mean"].tolist() == pytest.approx(table["mean"].tolist())
@@ -35,11 +40,12 @@ def test_an_experiment_ends_in_a_table_and_a_figure_and_a_repeat_trains_nothing(
     [
         ("ppo.epochs", "ppo.epoch", r"\[arms.Two epochs.*Did you mean 'ppo.epochs'"),
         ("ppo.epochs = 2", 'learner = "broken"', r"Two epochs.*: partner_action needs"),
-        ("Labyrinth", "Labyrint", r"\[test\].*Did you mean 'Labyrinth'"),
-        ("episodes = 2", "episode = 2", "Did you mean 'test.episodes'"),
+        ("Labyrinth", "Labyrint", r"\[tests.both\].*Did you mean 'Labyrinth'"),
+        ("episodes = 2", "episode = 2", "Did you mean 'tests.both.episodes'"),
         ("episodes = 2", 'partner = "stay"', "needs an environment of two agents"),
         ("Two epochs, $2$", "control!", "name needs letters or digits of its own"),
         ("[arms.", "[arm.", "needs a table of settings for each arm"),
+        ("[tests.both]", "[tests]", "needs a table of settings for each test"),
         ("format = 1", "format = 2", "Upgrade ocued-kit"),
     ],
 )
@@ -53,6 +59,23 @@ def test_a_slip_anywhere_is_named_before_anything_trains(old, new, message, tmp_
     with pytest.raises(ok.KitError, match=message):
         ok.run_experiment(tmp_path / "a.toml", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_one_test_needs_no_name(tmp_path):
+    (tmp_path / "a.toml").write_text("[arms.DR]\n[test]\nepisodes = 3")
+    assert read_experiment(tmp_path / "a.toml", tmp_path)[1]["test"].episodes == 3
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("experiments/*.toml")), ids=lambda x: x.stem)
+def test_our_own_files_are_those_of_their_kept_returns(file, tmp_path, monkeypatch, own_names):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(STORED / "format-3/population", "runs/population")
+    ok.import_code(ROOT / "scripts/ungated.py")
+    arms, tests = read_experiment(file, tmp_path / "out")
+    kept = pd.read_csv(ROOT / f"figures/data/experiments/{file.stem}.csv")
+    assert set(kept["test"]) == set(tests)
+    seeds = {name: len(group.jobs) for name, (group,) in arms.items()}
+    assert kept.groupby("runs")["run"].nunique().to_dict() == seeds
 
 
 def test_train_names_the_command_for_a_file_with_arms():

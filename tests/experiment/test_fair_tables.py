@@ -6,13 +6,13 @@ from dataclasses import replace
 import jax.numpy as jnp
 import pytest
 import toy
-from helpers import ROUND, STORED, level, train
+from helpers import ROUND, STORED, level, untrained
 
 import ocued_kit as ok
 from ocued_kit import runners
 from ocued_kit.envs import kitchen
 from ocued_kit.experiment import reports
-from ocued_kit.experiment.grouping import arms
+from ocued_kit.experiment.grouping import grouped
 from ocued_kit.experiment.plan import make_plan
 
 CUES = jnp.arange(2)
@@ -59,7 +59,7 @@ def test_a_baseline_plays_by_the_rules_of_the_policies_beside_it(tiny_run):
 
 
 def test_a_small_view_limits_every_row_to_the_levels_that_it_can_play(tiny_run):
-    small = train(settings={"view": "grid", "env.height": 5, "env.width": 5})
+    small = untrained({"view": "grid", "env.height": 5, "env.width": 5})
     played = ok.cross_play({"any": tiny_run, "small": small}, partners="self", episodes=1)
     fit = ["cramped_room", "coord_ring", "forced_coord"]
     assert played.groupby("policy")["level"].agg(list).tolist() == [fit, fit]
@@ -123,14 +123,14 @@ def test_a_runner_built_by_hand_refuses_a_held_out_policy_under_any_name(tmp_pat
     ],
 )
 def test_runs_that_differ_get_rows_that_name_the_difference(seeds, settings, labels):
-    assert list(arms([seeds[0], as_if(seeds[1], settings | {"seed": 1})])) == labels
+    assert list(grouped([seeds[0], as_if(seeds[1], settings | {"seed": 1})])) == labels
 
 
 def test_a_networks_own_settings_are_named_whatever_the_curricula():
     run = ok.load_run("challenge")
     planner = run.config.planner.model_copy(update={"goals": 0})
     config = run.config.model_copy(update={"planner": planner, "curriculum": "plr"})
-    assert list(arms([run, replace(run, config=config)])) == [
+    assert list(grouped([run, replace(run, config=config)])) == [
         *("accel, planner.goals=12", "plr, planner.goals=0")
     ]
 
@@ -145,7 +145,7 @@ def test_a_sweep_over_policies_is_compared_by_their_names(role, seeds, tmp_path)
 def test_policies_with_no_name_or_the_same_one_are_still_told_apart(seeds):
     nameless = [as_if(seeds[0], {"init": run.policy}) for run in seeds[:2]]
     namesakes = [replace(run, names={"init": "best"}) for run in nameless]
-    assert len(arms(nameless)) == len(arms(namesakes)) == 2
+    assert len(grouped(nameless)) == len(grouped(namesakes)) == 2
 
 
 def test_a_label_of_your_own_pools_only_true_seeds_and_hides_no_difference(seeds):
@@ -162,7 +162,7 @@ def test_a_label_of_your_own_pools_only_true_seeds_and_hides_no_difference(seeds
 
 
 def test_a_run_that_was_stopped_is_no_seed_of_finished_ones(seeds):
-    assert list(arms([seeds[0], with_card(seeds[1], steps=36)])) == ["dr", "dr, stopped_at=36"]
+    assert list(grouped([seeds[0], with_card(seeds[1], steps=36)])) == ["dr", "dr, stopped_at=36"]
 
 
 def test_the_steps_of_every_ancestor_count(seeds, tmp_path):
@@ -190,3 +190,8 @@ def test_only_true_seeds_pool_in_a_list_or_a_frame(seeds):
     played = ok.cross_play(seeds, CUES, "self", episodes=1)
     with pytest.raises(ok.KitError, match="several policies"):
         ok.summarise(played)
+
+
+def test_seeds_that_ended_with_equal_weights_are_still_compared(seeds):
+    twin = replace(seeds[1], policy=seeds[0].policy)
+    assert ok.compare([seeds[0], twin], CUES, episodes=1)["seeds"].tolist() == [2]
