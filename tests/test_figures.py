@@ -75,7 +75,7 @@ def test_an_earlier_folder_skips_the_figures_of_later_tables(tmp_path, monkeypat
 def test_a_view_too_small_for_the_validation_kitchens_has_no_rows_for_them(tiny_run):
     card = make_plan("quick", {"view": "grid", "env.height": 5, "env.width": 5}).card
     small = replace(tiny_run, policy=ok.Policy(card, None))
-    assert measuring.validation([small], 1).empty
+    assert measuring.validation(small, 1).empty
 
 
 def test_figure_8_has_the_original_parameter_counts():
@@ -225,4 +225,4 @@ def test_a_run_with_short_episodes_takes_the_same_test_as_the_other_rows():
     card = run.policy.card
     card = card.model_copy(update={"env": card.env.model_copy(update={"time_limit": 100})})
     short = replace(run, policy=ok.Policy(card, run.policy.params))
-    assert measuring.returns([short], "self", 1).equals(measuring.returns([run], "self", 1))
+    assert measuring.returns(short, "self", 1).equals(measuring.returns(run, "self", 1))

@@ -86,8 +86,8 @@ def _level_shape(env: Environment) -> Any:
 
 def required_size(players: Iterable[object]) -> Size | None:
     """The level size that the views of these policies demand, if any does."""
-    policies = [player for player in players if isinstance(player, Policy)]
-    fixed = [p for p in policies if p.player.view.fixed_size and not p.player.network.any_size]
+    policies = {who: who.player for who in players if isinstance(who, Policy)}
+    fixed = [who for who, x in policies.items() if x.view.fixed_size and not x.network.any_size]
     sizes = {policy.env.generated_size() for policy in fixed}
     if len(sizes) > 1:
         shown = " and ".join(f"{height} by {width}" for height, width in sorted(sizes))

@@ -39,8 +39,7 @@ def _row(games: pd.DataFrame) -> dict[str, Any]:
         shares = cells["size"] / cells["size"].groupby("level").transform("sum")
         errors = cells["sem"] * shares / games["level"].nunique()
         half = margin(*map(Noise, errors**2, cells["size"]))
-    row = {"mean_return": mean, "low": mean - half, "high": mean + half, "solved_rate": solved}
-    return row | {"episodes": len(games)} | _marks(games)
+    return _columns(games, mean, half, solved_rate=solved, episodes=len(games))
 
 
 def seeds_met(games: pd.DataFrame) -> bool:
@@ -48,13 +47,13 @@ def seeds_met(games: pd.DataFrame) -> bool:
     return "self_play" in games and games["self_play"].notna().all()
 
 
-def _marks(games: pd.DataFrame) -> dict[str, Any]:
-    """The columns that only some frames lead to."""
-    marks = {}
+def _columns(games: pd.DataFrame, mean: float, half: float, **others: Any) -> dict[str, Any]:
+    """One row of a table: a mean in its interval, `others`, and what only some frames have."""
+    row = {"mean_return": mean, "low": mean - half, "high": mean + half} | others
     if seeds_met(games):
         alone = games["self_play"].mean()
-        marks = {"self_play": alone, "gap": alone - games["return"].mean()}
-    return marks | ({"seen": bool(games["seen"].any())} if "seen" in games else {})
+        row |= {"self_play": alone, "gap": alone - games["return"].mean()}
+    return row | ({"seen": bool(games["seen"].any())} if "seen" in games else {})
 
 
 def seed_matrix(played: pd.DataFrame) -> pd.DataFrame:
@@ -76,21 +75,19 @@ def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
     require_columns(played, ["policy", "partner", "seed", "seat", "return", "solved"], "cross_play")
     if not isinstance(by, str) or by not in played:
         raise unknown("column", str(by), played.columns)
-    rows, mean = [], _mean_label(played[by])
+    rows, mean = {}, _mean_label(played[by])
     for (policy, partner), games in played.groupby(["policy", "partner"], sort=False):
         for value, part in [*games.groupby(by, sort=False), (mean, games)]:
-            rows.append(((policy, partner, value), _summary(part)))
-    names, summaries = zip(*rows, strict=True)
-    index = pd.MultiIndex.from_tuples(names, names=["policy", "partner", by])
-    table = pd.DataFrame(summaries, index)
-    best = {key[1:]: row["mean_return"] for key, row in rows if key[0].lower() == SPECIALIST}
-    if best:
-        theirs = [best.get(key[1:]) or np.nan for key in names]
+            rows[policy, partner, value] = _summary(part)
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["policy", "partner", by])
+    if best := {key[1:]: rows[key]["mean_return"] for key in rows if key[0].lower() == SPECIALIST}:
+        theirs = [best.get(key[1:]) or np.nan for key in rows]
         table.insert(3, "of_specialist", table["mean_return"] / theirs)
     return table
 
 
 def _summary(games: pd.DataFrame) -> dict[str, Any]:
+    """The means of some games, with an interval over the seeds of the policy and its partners."""
     partner_seed = games.get("partner_seed", pd.Series(0, games.index)).fillna(0)
     pairs = games["return"].groupby([games["seed"], partner_seed])
     sums = np.stack([x.unstack(fill_value=0) for x in (pairs.sum(), pairs.size())], axis=-1)
@@ -98,15 +95,11 @@ def _summary(games: pd.DataFrame) -> dict[str, Any]:
     if met := seeds_met(games):  # Then both sides are the same seeds.
         sides = [0]
     half = margin(*(jackknife(lambda x: np.divide(*x.sum((0, 1))), sums, n, met) for n in sides))
-    mean = games["return"].mean()
-    summary = {"mean_return": mean, "low": mean - half, "high": mean + half}
-    summary["solved_rate"] = games["solved"].mean()
     work = games[games["seat"] != "both"].filter(regex="^(own|their)_").sum()
-    for name in (key.removeprefix("own_") for key in work.index if key.startswith("own_")):
-        summary[name] = work[f"own_{name}"] / (
-            work[f"own_{name}"] + work[f"their_{name}"] or np.nan
-        )
-    return summary | _marks(games)
+    own = {key.removeprefix("own_"): work[key] for key in work.index if key.startswith("own_")}
+    shares = {name: done / (done + work[f"their_{name}"] or np.nan) for name, done in own.items()}
+    mean, solved = games["return"].mean(), games["solved"].mean()
+    return _columns(games, mean, half, solved_rate=solved, **shares)
 
 
 def _mean_label(names: Iterable[str]) -> str:
@@ -125,11 +118,7 @@ def require_columns(frame: Any, columns: Sequence[str], source: str) -> None:
 
 def over_seeds(scores: np.ndarray, met: bool = False) -> dict[str, float]:
     """The mean, IQM and worst tenth of `scores`, [seed, level], with intervals over seeds."""
-    statistics: dict[str, Any] = {
-        "mean": np.mean,
-        "iqm": interquartile_mean,
-        "worst_tenth": worst_tenth,
-    }
+    statistics: Any = {"mean": np.mean, "iqm": interquartile_mean, "worst_tenth": worst_tenth}
     halves = {name: margin(jackknife(f, scores, met=met)) for name, f in statistics.items()}
     # With few seeds the middle half may come from just two, which can lie close together by luck.
     halves["iqm"] = np.maximum(halves["iqm"], halves["mean"])

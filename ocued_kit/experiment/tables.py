@@ -1,11 +1,9 @@
 """A run's `logs.csv` and `levels.csv`. People open and edit them, so neither may end the run."""
 
-import io
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +14,8 @@ from ocued_kit.experiment.level_log import Row
 from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import write_atomically
 
+SPARE, CUT = ".newer.csv", "is damaged: it is cut short"
+
 
 class Contents(NamedTuple):
     """What can be read of a table."""
@@ -25,8 +25,7 @@ class Contents(NamedTuple):
     path: Path
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """A CSV file of a run. Every column that is not `required` holds real numbers."""
 
     name: str
@@ -38,63 +37,58 @@ class Table:
 
     def write(self, folder: Path, frame: pd.DataFrame) -> None:
         """On Windows no file can be replaced while a spreadsheet shows it, so there is a spare."""
-        (path, spare), content = self._paths(folder), frame.to_csv(index=False).encode()
-        try:
-            write_atomically(path, content)
-        except PermissionError:
-            if not spare.exists():
-                note = f"{path} is held by another program. Until it is closed, see {spare.name}."
-                print(note, file=sys.stderr)
-            with suppress(PermissionError):
-                write_atomically(spare, content)
-        else:
-            with suppress(PermissionError):
-                spare.unlink(missing_ok=True)
+        path, content = folder / self.name, frame.to_csv(index=False).encode()
+        with suppress(PermissionError):
+            try:
+                write_atomically(path, content)
+            except PermissionError:
+                if not (spare := path.with_suffix(SPARE)).exists():
+                    advice = f"Until it is closed, see {spare.name}."
+                    print(f"{path} is held by another program. {advice}", file=sys.stderr)
+                return write_atomically(spare, content)
+            path.with_suffix(SPARE).unlink(missing_ok=True)
 
     def read(self, folder: Path, keep_unended: bool = False) -> Contents:
         """The whole rows of the file, or of its spare if that has more.
 
         A last line without a line end may be cut inside a number, so it counts only if asked for.
         """
-        found = [self._read(path, keep_unended) for path in self._paths(folder) if path.exists()]
-        missing = Contents([], "is missing", folder / self.name)
-        return max(found, key=lambda contents: len(contents.rows), default=missing)
-
-    def _paths(self, folder: Path) -> tuple[Path, Path]:
-        return folder / self.name, (folder / self.name).with_suffix(".newer.csv")
+        paths = filter(Path.exists, [path := folder / self.name, path.with_suffix(SPARE)])
+        found = [self._read(each, keep_unended) for each in paths]
+        return max(found, key=lambda each: len(each.rows), default=Contents([], "is missing", path))
 
     def _read(self, path: Path, keep_unended: bool) -> Contents:
         try:
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         except OSError as error:
             raise KitError(f"{path} cannot be read: {error.strerror}.") from None
-        lines = io.StringIO(text + "\n" * keep_unended).readlines()
-        is_cut = bool(lines and not lines[-1].endswith("\n") and lines.pop().strip())
-        records, header, rows, lost = csv_file.records(lines), list[str](), [], list[int]()
+        *lines, last = text.split("\n")
+        rows, lost, fault = [], list[int](), None
+        if last.strip():
+            fault = "has no last line end, and may be cut" if keep_unended else CUT
+        records = csv_file.records([f"{line}\n" for line in lines + [last] * keep_unended])
         try:
-            _, header = next(records, (None, header))
+            _, header = next(records, (None, []))
+            if not set(self.required) <= set(header):
+                needed = ",".join(self.required)
+                return Contents([], f"is damaged: it needs the columns {needed}", path)
             for span, cells in records:
                 try:
-                    rows.append(self._row(zip(header, cells, strict=True)))
-                except (ValueError, KeyError):
+                    rows.append(self._row(dict(zip(header, cells, strict=True))))
+                except ValueError:
                     lost += span
+                    fault = f"is damaged: {len(lost)} line(s) from line {lost[0]} on are not whole"
         except KitError:
-            return Contents(rows, "is damaged: it is cut short, or has a stray quote", path)
-        if not set(self.required) <= set(header):
-            return Contents([], f"is damaged: it needs the columns {','.join(self.required)}", path)
-        if lost or is_cut:
-            cause = f"{len(lost)} line(s) from line {lost[0]} on are not whole" if lost else None
-            return Contents(rows, f"is damaged: {cause or 'it is cut short'}", path)
-        is_unended = rows and text.rpartition("\n")[2].strip()
-        return Contents(rows, "has no last line end, and may be cut" if is_unended else None, path)
+            fault = f"{CUT}, or has a stray quote"
+        return Contents(rows, fault, path)
 
-    def _row(self, cells: Iterable[tuple[str, str]]) -> Row:
+    def _row(self, cells: dict[str, str]) -> Row:
         """The values of one row. Metrics may be NaN or infinite, as a run may have logged them."""
-        row: Row = {n: c if n in self.required else float(c or "nan") for n, c in cells}
+        row: Row = {n: c if n in self.required else float(c or "nan") for n, c in cells.items()}
         row |= {n: csv_file.number(row[n], int) for n, k in self.required.items() if k is int}
         # Between two stray quotes, a level would hold later rows, which begin with their counters.
-        enclosed = re.findall(r"\n\d+,(\d+),", row["level"]) if "level" in self.required else ()
-        if enclosed and any(int(steps) >= row["steps_learned"] for steps in enclosed):
+        enclosed = re.findall(r"\n\d+,(\d+),", cells.get("level", ""))
+        if any(int(steps) >= row["steps_learned"] for steps in enclosed):
             raise ValueError
         return row
 

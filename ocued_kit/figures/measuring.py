@@ -1,4 +1,4 @@
-"""From runs to the figures' tables. Most functions take the seeds of one setting."""
+"""From runs to the figures' tables."""
 
 from collections.abc import Callable, Sequence
 from itertools import compress
@@ -21,12 +21,20 @@ from ocued_kit.evaluation.watching import watch
 from ocued_kit.experiment.folder import Run
 from ocued_kit.experiment.level_log import snapshots_by_round
 from ocued_kit.models.policy import Policy, PolicyCard, weight_shapes
+from ocued_kit.plots.style import learning_rounds
 
 CURVE_POINTS = 40
 LEVELS_SHOWN = 3  # Of each stage of training.
 WALK_LEVELS, WALKS = 128, 4  # Kitchens to choose from, and episodes in each.
 ENV_COUNTS = (1, 4, 16, 64, 256, 1024, 4096)
 CURVES = ["steps_learned", "train_return", "test_return"]
+
+
+def measure(name: str, label: str, runs: Sequence[Run], episodes: int) -> pd.DataFrame:
+    """The rows of one table for the seeds of one setting. Pictures are of the first seed alone."""
+    runs = runs[:1] if name in ("levels", "walks") else runs
+    rows = [OF_RUNS[name](run, episodes).assign(seed=run.config.seed) for run in runs]
+    return pd.concat(rows).assign(runs=label)
 
 
 def network(card: PolicyCard) -> dict[str, Any]:
@@ -40,41 +48,28 @@ def network(card: PolicyCard) -> dict[str, Any]:
     return {"network": f"{encoder}-{card.network.memory.upper()}".removesuffix("-NONE")} | counts
 
 
-def described(runs: Sequence[Run]) -> pd.DataFrame:
-    """What a reported figure must name about each run."""
-    return pd.DataFrame(
-        {
-            "seed": run.config.seed,
-            "curriculum": run.config.curriculum,
-            "view": run.config.view,
-            "generator": "none" if run.config.levels else run.config.env.model_dump()["generator"],
-            "steps_learned": run.policy.card.steps,
-            "steps_played": run.steps_played,
-            **network(run.policy.card),
-            "fingerprint": run.policy.fingerprint(),
-        }
-        for run in runs
-    )
+def described(run: Run) -> pd.DataFrame:
+    """What a reported figure must name about a run."""
+    config, card = run.config, run.policy.card
+    generator = "none" if config.levels else config.env.model_dump()["generator"]
+    names = {"curriculum": config.curriculum, "view": config.view, "generator": generator}
+    steps = {"steps_learned": card.steps, "steps_played": run.steps_played}
+    return pd.DataFrame([names | steps | network(card) | {"fingerprint": run.policy.fingerprint()}])
 
 
-def curves(runs: Sequence[Run]) -> pd.DataFrame:
-    """The logs, thinned. A training return is the mean since the point before."""
-    thinned = []
-    for run in runs:
-        log = run.logs[run.logs["steps_learned"] > 0].drop_duplicates("steps_learned")
-        log = log.reindex(columns=CURVES).reset_index(drop=True)
-        stride = max(len(log) // CURVE_POINTS, 1)
-        log["train_return"] = log["train_return"].rolling(stride, min_periods=1).mean()
-        kept = ((log.index + 1) % stride == 0) | log["test_return"].notna()
-        thinned.append(log[kept].assign(seed=run.config.seed))
-    return pd.concat(thinned)
+def curves(run: Run) -> pd.DataFrame:
+    """The log, thinned. A training return is the mean since the point before."""
+    log = learning_rounds({"": [run]}).reindex(columns=CURVES)
+    stride = max(len(log) // CURVE_POINTS, 1)
+    log["train_return"] = log["train_return"].rolling(stride, min_periods=1).mean()
+    return log[((log.index + 1) % stride == 0) | log["test_return"].notna()]
 
 
-def levels(runs: Sequence[Run]) -> pd.DataFrame:
-    """Levels that the first seed learned from, taken evenly from a batch and not chosen."""
-    if runs[0].snapshots.empty:
+def levels(run: Run) -> pd.DataFrame:
+    """Levels that a run learned from, taken evenly from a batch and not chosen."""
+    if run.snapshots.empty:
         return pd.DataFrame()
-    times, half = snapshots_by_round(runs[0].snapshots), runs[0].policy.card.own_steps / 2
+    times, half = snapshots_by_round(run.snapshots), run.policy.card.own_steps / 2
     middle = min(times, key=lambda table: abs(table["steps_learned"].iloc[0] - half))
     return pd.concat(
         table.iloc[np.arange(LEVELS_SHOWN) * len(table) // LEVELS_SHOWN].assign(stage=stage)
@@ -82,24 +77,21 @@ def levels(runs: Sequence[Run]) -> pd.DataFrame:
     )
 
 
-def returns(runs: Sequence[Run], partner: str, episodes: int, levels: Any = None) -> pd.DataFrame:
-    """Each seed beside `partner`, by default in those test kitchens that its view can hold."""
-    card, played = runs[0].policy.card, []
+def returns(run: Run, partner: str, episodes: int, levels: Any = None) -> pd.DataFrame:
+    """A run beside `partner`, by default in those test kitchens that its view can hold."""
     if levels is None and partner != SELF:
-        levels = list(Match.arrange(runs[0].policy, None, SELF).levels)
+        levels = list(Match.arrange(run.policy, None, SELF).levels)
     # A figure compares its rows, so all play for the usual time, however they trained.
-    env = card.env.model_copy(update={"time_limit": kitchen.Kitchen().time_limit})
-    for run in runs:
-        policy = Policy(card.model_copy(update={"env": env}), run.policy.params)
-        played.append(evaluate(policy, levels, partner, episodes).assign(seed=run.config.seed))
-    return _means(pd.concat(played), ["seed", "level"])
+    env = run.policy.card.env.model_copy(update={"time_limit": kitchen.Kitchen().time_limit})
+    policy = Policy(run.policy.card.model_copy(update={"env": env}), run.policy.params)
+    return _means(evaluate(policy, levels, partner, episodes), ["level"])
 
 
-def validation(runs: Sequence[Run], episodes: int) -> pd.DataFrame:
-    """Each seed with itself in the validation kitchens, unless its view is too small for them."""
+def validation(run: Run, episodes: int) -> pd.DataFrame:
+    """A run with itself in the validation kitchens, unless its view is too small for them."""
     size = kitchen.Kitchen().generated_size()
-    fits = np.greater_equal(required_size([runs[0].policy]) or size, size).all()
-    return returns(runs, SELF, episodes, "validation") if fits else pd.DataFrame()
+    fits = np.greater_equal(required_size([run.policy]) or size, size).all()
+    return returns(run, SELF, episodes, "validation") if fits else pd.DataFrame()
 
 
 def baselines(episodes: int) -> pd.DataFrame:
@@ -146,15 +138,15 @@ def _means(played: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 
 # How each table is measured, given the episodes to play with each held-out partner in each seat.
-OF_RUNS: dict[str, Callable[[Sequence[Run], int], pd.DataFrame]] = {
-    "curves": lambda runs, _: curves(runs),
-    "levels": lambda runs, _: levels(runs),
-    "self_play": lambda runs, episodes: returns(runs, SELF, 2 * episodes),
+OF_RUNS: dict[str, Callable[[Run, int], pd.DataFrame]] = {
+    "curves": lambda run, _: curves(run),
+    "levels": lambda run, _: levels(run),
+    "self_play": lambda run, episodes: returns(run, SELF, 2 * episodes),
     "validation": validation,
-    "with_partners": lambda runs, episodes: returns(runs, HELD_OUT, episodes),
-    "with_proxy": lambda runs, episodes: returns(runs, "human-proxy", 2 * episodes),
-    "walks": lambda runs, _: walks(runs[0].policy),
-    "runs": lambda runs, _: described(runs),  # It is written last, and so says the rest are done.
+    "with_partners": lambda run, episodes: returns(run, HELD_OUT, episodes),
+    "with_proxy": lambda run, episodes: returns(run, "human-proxy", 2 * episodes),
+    "walks": lambda run, _: walks(run.policy),
+    "runs": lambda run, _: described(run),  # It is written last, and so says the rest are done.
 }
 OF_NO_RUN: dict[str, Callable[[int], pd.DataFrame]] = {
     "baselines": baselines,

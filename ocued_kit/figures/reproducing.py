@@ -11,7 +11,7 @@ from ocued_kit.arguments import as_path, whole
 from ocued_kit.benchmarks.measuring import describe_machine
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.experiment.training import train_groups
-from ocued_kit.figures.measuring import OF_NO_RUN, OF_RUNS
+from ocued_kit.figures.measuring import OF_NO_RUN, OF_RUNS, measure
 from ocued_kit.figures.tables import TABLES_FILE, TABLES_FORMAT, Tables, read_table, write_table
 from ocued_kit.running import read_experiment
 from ocued_kit.storage.files import write_json
@@ -40,9 +40,9 @@ def reproduce(
         runs = train_groups(groups, None, True)
         if [*done["fingerprint"][done["runs"] == label]] == [x.policy.fingerprint() for x in runs]:
             continue
-        for name, measure in OF_RUNS.items():
+        for name in OF_RUNS:
             parts = dict(list(read_table(folder, name, optional=True).groupby("runs", sort=False)))
-            parts[label] = measure(runs, episodes).assign(runs=label)
+            parts[label] = measure(name, label, runs, episodes)
             write_table(folder, name, pd.concat(parts.values()))
         write_json(folder / TABLES_FILE, {"format": TABLES_FORMAT, "machine": describe_machine()})
     for name in (name for name in OF_NO_RUN if read_table(folder, name, optional=True).empty):

@@ -16,7 +16,7 @@ from ocued_kit.envs.kitchen import Kitchen
 from ocued_kit.envs.kitchen.codes import MAX_SIDE
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.experiment.grouping import Runs, grouped
-from ocued_kit.figures.measuring import OF_RUNS
+from ocued_kit.figures.measuring import OF_RUNS, measure
 from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import read_json, write_csv
 from ocued_kit.storage.tensor_file import check_format
@@ -53,11 +53,8 @@ NAMES = ("curriculum", "network", "view", "generator", "library", "machine")
 DESCRIPTIVE = (*NAMES, "seed", "steps_played", "actor", "critic", "fingerprint")
 MAY_BE_EMPTY = ("train_return", "test_return", *DESCRIPTIVE)
 DRAWN_IN = {"solved_rate": "self_play published", "steps_learned": "runs curves"}  # And no other.
-LIMITS = {
-    **dict.fromkeys([*COUNTS.split(), "steps_per_second"], (0, math.inf)),
-    **dict.fromkeys(["solved_rate", "share", "seat"], (0, 1)),
-    **dict.fromkeys(["row", "column"], (0, MAX_SIDE - 1)),
-}
+HIGHEST = dict.fromkeys([*COUNTS.split(), "steps_per_second"], math.inf)  # None may be negative.
+HIGHEST |= {"solved_rate": 1, "share": 1, "seat": 1, "row": MAX_SIDE - 1, "column": MAX_SIDE - 1}
 # What people call a row that sums up others. A spreadsheet's subtotals are like "DR Average".
 TOTAL = re.compile(r"(.* )?((sub)?total|sum|average|avg|mean|median|overall)s?[:.]?", re.IGNORECASE)
 OPTIONAL = {  # Tables that a source may lack, and why.
@@ -105,7 +102,7 @@ class Tables:
 
     def _make(self, name: str) -> pd.DataFrame:
         if name in OF_RUNS and self._runs:
-            each = [OF_RUNS[name](x, EPISODES).assign(runs=key) for key, x in self._runs.items()]
+            each = [measure(name, label, runs, EPISODES) for label, runs in self._runs.items()]
             return pd.concat(each, ignore_index=True).reindex(columns=COLUMNS[name].split())
         path = self._folder / f"{name}.csv"
         folder = self._folder if name in OF_RUNS or path.exists() else OWN
@@ -163,9 +160,8 @@ def read_table(folder: Path, name: str, optional: bool = False) -> pd.DataFrame:
     with about(path):
         for column, cells in table.items():
             for line, cell in cells.dropna().drop_duplicates().items():
-                low, high = LIMITS.get(column, (None, math.inf))
-                if low is not None and not low <= cell <= high:  # Such as a rate in per cent.
-                    wanted = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
+                if (high := HIGHEST.get(column)) and not 0 <= cell <= high:
+                    wanted = f"from 0 to {high}" if high < math.inf else "of at least 0"
                     raise KitError(f"Line {line}: {column} is {cell:g}. Write a number {wanted}.")
                 if TOTAL.fullmatch(str(cell)) and not _is_run(path, table.loc[line], column):
                     raise KitError(
