@@ -64,7 +64,7 @@ class Table(NamedTuple):
             raise KitError(f"{path} cannot be read: {error.strerror}.") from None
         *lines, last = text.split("\n")
         rows, lost, fault = [], list[int](), None
-        if last.strip():
+        if lines and last.strip():
             fault = "has no last line end, and may be cut" if keep_unended else CUT
         records = csv_file.records([f"{line}\n" for line in lines + [last] * keep_unended])
         try:
