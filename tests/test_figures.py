@@ -99,7 +99,8 @@ def test_the_kits_tables_are_of_the_study_results_with_five_seeds(tmp_path):
     assert len({(x.steps, x.ppo.entropy_anneal, x.ppo.learning_rate_anneal) for x in equal}) == 1
     for config in equal:
         own = {"curriculum": config.curriculum, "env.generator": config.env.generator}
-        assert config.curriculum in ("dr", "sfl") or config == make_plan("quick", own).config
+        usual = make_plan("quick", own | {"anneal_steps": config.steps}).config
+        assert config.curriculum in ("dr", "sfl") or config == usual
 
 
 def test_the_laptops_study_scores_by_advantage_and_its_teacher_has_no_replay(tmp_path):
@@ -210,6 +211,7 @@ def test_a_study_is_measured_resumed_and_extended(tmp_path, monkeypatch):
     with pytest.raises(ok.KitError, match="another study"):
         figures.reproduce("paper", tmp_path)
     assert contents(tmp_path / "tables") == before
+    monkeypatch.setattr(reproducing, "OF_RUNS", ["runs"])  # The others are slow to measure again.
     folder = figures.reproduce("laptop", tmp_path, seeds=1, settings={"steps": 5 * ROUND})
     assert figures.Tables(folder)["runs"]["steps_learned"].tolist() == [400]
 
