@@ -52,8 +52,8 @@ def test_every_folder_of_code_is_listed_for_the_wheel():
     assert folders == set(listed) - {"ocued_kit.figure_data"}
 
 
-def test_the_learner_and_the_curricula_name_no_environment():
-    for layer in ("models", "learning", "runners"):
+def test_the_learner_the_curricula_the_adapters_and_the_widgets_import_no_environment():
+    for layer in ("models", "learning", "runners", "adapters", "widgets"):
         for path in (PACKAGE / layer).rglob("*.py"):
             assert not re.search(r"(import.*|envs\.)(kitchen|maze)", path.read_text()), path
 

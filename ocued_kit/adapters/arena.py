@@ -20,8 +20,7 @@ from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.functions import Caller, StandIn, shown_to, view_for
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import BASELINES, Who, partner_for, resolve
-from ocued_kit.learning import rollout as playing
-from ocued_kit.learning.rollout import Games, Seat
+from ocued_kit.learning.rollout import Games, Seat, prepare, rollout, start
 
 
 class ArenaState(struct.PyTreeNode):
@@ -97,19 +96,14 @@ class Arena(struct.PyTreeNode):
     def begin(self, key: Array, levels: Any) -> ArenaState:
         """A new episode, on a stack of one level."""
         seats = self._seated()
-        games = playing.start(self.env, key, levels, seats)
-        return ArenaState(
-            levels, playing.prepare(levels, seats), games, jnp.int32(0), jnp.bool(False)
-        )
+        games, contexts = start(self.env, key, levels, seats), prepare(levels, seats)
+        return ArenaState(levels, contexts, games, jnp.int32(0), jnp.bool(False))
 
     @jax.jit
-    def step(
-        self, key: Array, state: ArenaState, actions: Array
-    ) -> tuple[ArenaState, Outcome, Array]:
-        """Take the view's `actions`, one for each of `seats`. It never resets."""
-        games, played = playing.rollout(
-            self.env, key, state.levels, state.contexts, self._seated(actions), state.games, steps=1
-        )
+    def step(self, key: Array, state: ArenaState, actions: Any) -> tuple[ArenaState, Outcome, Any]:
+        """Take the view's `actions`, one for each of `seats`. Also return what every agent did."""
+        seats = self._seated(actions)
+        games, played = rollout(self.env, key, state.levels, state.contexts, seats, state.games, 1)
         games = games.replace(state=take(played.state, 0))
         outcome, taken = take((played.outcome, played.actions), (0, 0))
         return state.replace(games=games, step=state.step + 1, done=outcome.done), outcome, taken
@@ -120,7 +114,7 @@ class Arena(struct.PyTreeNode):
         return shown_to(self._seated()[0], state.contexts[0], state.games)[0]
 
     def caller(self, partner: object) -> Caller | None:
-        """What calls `partner` through one episode, if that is a Python function."""
+        """The object that calls `partner` through one episode, if that is a Python function."""
         return Caller(partner, self.env, games=1, agents=1) if callable(partner) else None
 
     def after_asking(self, caller: Caller | None, state: ArenaState) -> "Arena":

@@ -8,15 +8,14 @@ from gymnasium.spaces import Box, Discrete
 
 from ocued_kit.adapters.arena import Arena, refuse_keywords
 from ocued_kit.adapters.stateful import RENDERING, StatefulArena, ending, is_fork, refuse_fork
-from ocued_kit.envs.contract import Environment
-from ocued_kit.envs.kitchen import Kitchen
+from ocued_kit.envs.contract import ENVIRONMENTS, Environment
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.models.player import refuse_held_out
 
 __all__ = ["GymnasiumEnv"]
 
-PARTNER = Kitchen.usual_policy
+PARTNER = ENVIRONMENTS["kitchen"].usual_policy
 
 
 class GymnasiumEnv(gymnasium.Env):

@@ -73,7 +73,7 @@ class JaxMARLEnv(MultiAgentEnv):
     def step(
         self, key: Array, state: ArenaState, actions: dict, reset_state: ArenaState | None = None
     ) -> tuple[dict, ArenaState, dict, dict, dict]:
-        """As JaxMARL's own, which would generate a level at every step in case it is the last."""
+        """Step, and restart at the end. Unlike JaxMARL's own, it makes a level only then."""
         step_key, reset_key = jax.random.split(key)
         _, state, rewards, dones, info = self.step_env(step_key, state, actions)
         if reset_state is None:
@@ -95,7 +95,7 @@ class JaxMARLEnv(MultiAgentEnv):
 
 @jax.jit
 def _renewed(arena: Arena, key: Array, state: ArenaState, done: Array) -> ArenaState:
-    """Under `vmap`, a `cond` runs both branches. A loop runs only if some env is done."""
+    """Reset if `done`. Under `vmap` a `cond` would always do the work, and a loop does not."""
     return jax.lax.while_loop(
         lambda carry: carry[0], lambda carry: (~carry[0], arena.reset(key)), (done, state)
     )[1]

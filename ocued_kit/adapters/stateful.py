@@ -40,7 +40,7 @@ class StatefulArena:
         return np.array(self.arena.observe(self._started()))
 
     def step(self, actions: Sequence[Any]) -> tuple[np.ndarray, Outcome]:
-        """JAX would silently clip an action that is out of range, so it is checked here."""
+        """Take an action for each seat. It is checked, because JAX would silently clip it."""
         refuse_fork()
         if self.done:
             raise KitError("No episode is in progress. Call reset first.")
@@ -76,7 +76,7 @@ def _first_process() -> int:
 
 
 def refuse_fork() -> None:
-    """A fork has none of JAX's threads, and would wait for them for ever."""
+    """Refuse to run in a fork, which would wait for ever for JAX's missing threads."""
     if is_fork():
         raise KitError(
             "JAX cannot run in a forked process. Have workers spawned: in a script, under "
@@ -86,7 +86,7 @@ def refuse_fork() -> None:
 
 
 def ending(outcome: Outcome) -> tuple[bool, bool]:
-    """Terminated, and truncated."""
+    """Whether the episode was terminated, and whether it was truncated."""
     return bool(outcome.done and not outcome.truncated), bool(outcome.truncated)
 
 

@@ -49,7 +49,7 @@ class Designer(Environment):
         """The level that a finished draft stands for."""
 
     def random_level(self, key: Array) -> Array:
-        """All that a teacher is handed is noise."""
+        """Noise, which is all that a teacher starts from."""
         return jax.random.uniform(key, (NOISE,))
 
     def reset(self, key: Array, level: Array) -> Draft:

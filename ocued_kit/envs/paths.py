@@ -33,7 +33,8 @@ def beside(mask: Array) -> Array:
 def until_settled(improve: Callable[[T], T], value: T, most: int | None = None) -> T:
     """Apply `improve` to an array until that stays the same, or to a tuple until its last does.
 
-    A GPU waits for the host at each such test. It makes none if `most` passes are sure to do.
+    A GPU waits for the host at each such test. So if `most` passes are sure to be enough, it
+    makes that many and no test.
     """
 
     def again(carry: tuple[T, Array]) -> tuple[T, Array]:

@@ -101,7 +101,7 @@ class Protocols:
 
     # For galleries, GIFs and the widgets.
 
-    def scene(self, level_or_state: Any) -> Any:
+    def scene(self, level_or_state: Any, /) -> Any:
         """An `artwork.Scene`: the sprites of its cells and of its agents."""
         raise KitError(f"The widgets cannot draw {type(self).__name__}, which has no method scene.")
 

@@ -39,7 +39,7 @@ class Wrapper:
         return getattr(self.inner, name)
 
     def own_key(self, key: Array) -> Array:
-        """A key that leaves `inner`'s luck as it was, and is no other wrapper's."""
+        """A key for this wrapper alone, so that `inner` gets the same random numbers as before."""
         return jax.random.fold_in(key, 2**31 + self.depth)
 
     @property
@@ -98,7 +98,7 @@ class ViewWrapper(Wrapper):
         raise NotImplementedError
 
     def observe(self, context: Any, state: Any, seat: Array, key: Array | None = None) -> Any:
-        """What the agent in `seat` sees. Without a `key`, the luck is always the same."""
+        """What the agent in `seat` sees. Without a `key`, the noise is always the same."""
         key = jax.random.key(0) if key is None else key
         keys = [key] if isinstance(self.inner, ViewWrapper) else []
         return self.change(self.own_key(key), self.inner.observe(context, state, seat, *keys))

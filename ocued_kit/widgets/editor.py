@@ -31,7 +31,7 @@ OVERTAKEN = "Another level opened while you painted. Undo brings yours back."
 
 
 class DrawnLevel(traitlets.Any):
-    """The draft as a level. A stale level or None would send a half-drawn one astray unnoticed."""
+    """The trait `level`. Reading it while half drawn raises, so that no older level is used."""
 
     def get(self, editor: Any, cls: Any = None) -> Any:
         if editor._verdict.get("state") == "unfinished":

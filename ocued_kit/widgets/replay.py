@@ -76,7 +76,7 @@ def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
         return {"title": f"{title}: {who}", "taken": taken}
     if who.player.is_joint:  # Its chances in one seat depend on what the other seat drew.
         return {"title": f"{title}: a joint policy", "taken": taken}
-    if isinstance(who.player.view, ViewWrapper):  # What it saw had luck in it, which is not kept.
+    if isinstance(who.player.view, ViewWrapper):  # What it saw had noise in it, which is not kept.
         return {"title": f"{title}: a policy on a wrapped view", "taken": taken}
     # Every episode is padded to one length, so that this compiles once.
     states = stack(episode.states + episode.states[-1:] * (episode.env.time_limit + 1 - steps))

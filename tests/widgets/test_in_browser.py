@@ -419,7 +419,8 @@ def test_real_time_runs_by_itself_until_it_is_paused_left_or_over(lab):
     until(lambda: lab.python("play.episode.actions[-3:, 1].tolist() == 3 * [kitchen.UP]"))
     lab.page.keyboard.up("w")
     click(widget, "Pause")
-    lab.python("[play._do_step([4, 4]) for _ in range(398 - play._frame['steps'])] and None")
+    lab.python("[play._game.step([4, 4]) for _ in range(397 - play._frame['steps'])] and None")
+    lab.python("play._do_step([4, 4])")  # Only this step is sent to the page.
     click(widget, "Resume")
     expect(widget).to_contain_text("Time is up")
     assert steps() == 400
@@ -451,7 +452,7 @@ def test_two_people_share_a_keyboard_and_two_widgets_do_not_interfere(lab):
 
 def test_a_replay_is_scrubbed_with_no_call_to_the_kernel(lab):
     widget = lab.show(
-        "seen = ok.watch('chef', ['coord_ring', room]); replay = Replay(seen); replay"
+        "seen = ok.watch('chef-detour', ['coord_ring', room]); replay = Replay(seen); replay"
     )
     earned = lab.python("int(seen.episodes['coord_ring'].rewards[:250].sum())")
     seat = "replay._data['episodes'][0]['seats'][1]"
@@ -503,7 +504,7 @@ def test_the_explorer_opens_a_level_in_the_editor_and_undo_brings_back_the_drawi
 
 
 def test_nothing_sticks_out_at_a_narrow_width_and_the_colours_follow_the_theme(lab):
-    code = "display(CurriculumExplorer(), Play(), Replay(ok.watch('chef', room)))"
+    code = "display(CurriculumExplorer(), Play(), Replay(ok.watch('chef-detour', room)))"
     widgets = lab.show(code, widgets=4)
     widgets.get_by_text("What each view holds").click()
     colours = "e => [getComputedStyle(e).color, getComputedStyle(e).backgroundColor]"

@@ -146,7 +146,11 @@ def test_the_labels_of_the_route_view_name_what_is_there():
 
 def test_a_view_of_your_own_is_shown_array_by_array():
     seen = {"image": np.ones((3, 4, 5, 2)), "vector": np.ones((3, 20)), "clock": np.ones(3)}
-    shapes = [panel.values.shape[1:] for panel in panels(object(), seen)]
+
+    class Mine(kitchen.RouteView):  # Its parent's labels do not fit it.
+        pass
+
+    shapes = [panel.values.shape[1:] for panel in panels(Mine(), seen)]
     assert shapes == [(1, 1), (4, 5), (4, 5), (2, 16)]
 
 

@@ -46,13 +46,15 @@ class ScriptedChef(Player):
         return Notes(jnp.zeros((*shape, 2, 2, 2), jnp.int32), zeros, zeros, zeros)
 
     def act(self, key: Array, memory: Notes, observation: Observation) -> tuple[Notes, Decision]:
-        luck = jax.random.uniform(key, (*observation.first.shape, 5))
-        memory, action = jax.vmap(jax.vmap(_act))(luck, memory, observation.first, *observation.own)
+        draws = jax.random.uniform(key, (*observation.first.shape, 5))
+        memory, action = jax.vmap(jax.vmap(_act))(
+            draws, memory, observation.first, *observation.own
+        )
         return memory, Decision(action)
 
 
 def _act(
-    luck: Array, notes: Notes, first: Array, stands: Array, state: State, seat: Array
+    draws: Array, notes: Notes, first: Array, stands: Array, state: State, seat: Array
 ) -> tuple[Notes, Array]:
     """One chef's action. Arrays that begin `[2]` hold my value and then my partner's."""
     us, floor = jnp.array([seat, 1 - seat]), state.level.cells == FLOOR
@@ -83,11 +85,11 @@ def _act(
     rank = 2 * state.holding[us] + us  # Soup goes before a plate, and a plate before an onion.
     way, gives_way = slope(floor, chefs, sides, goals, goal_at.any() & ~use, rank[0] < rank[1])
     next_door = at(neighbours(way, FAR), me)
-    step = jnp.argmin(next_door + luck[:4] / 2)
+    step = jnp.argmin(next_door + draws[:4] / 2)
     # Two chefs who bump, or dodge in step, would do so for ever, so each pauses at random.
     both_turn_back = jnp.all(was_there[1] & ~was_there[0])
     dithers = both_turn_back | (was_there[1, 0] & jnp.any(beside(beside(me) | me) & them))
-    walks = (next_door[step] < at(way, me)) & ~(dithers & (luck[4] < 0.4))
+    walks = (next_door[step] < at(way, me)) & ~(dithers & (draws[4] < 0.4))
 
     facing_goal = goal_at[state.facing[seat]]
     on_arrival = jnp.where(facing_goal, jnp.where(use, INTERACT, STAY), goal_at.argmax())

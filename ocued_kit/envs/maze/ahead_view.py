@@ -28,7 +28,7 @@ class RowNumbers(struct.PyTreeNode):
 
     @classmethod
     def of(cls, level: Level) -> "RowNumbers":
-        """Those of a maze with wall all round it."""
+        """The row numbers of a maze, with wall all round it."""
         cells = jnp.asarray(level.walls, jnp.uint8).at[level.goal[0], level.goal[1]].set(GOAL)
         cells = jnp.pad(cells, MARGIN, constant_values=WALL).ravel()
         numbers = []
