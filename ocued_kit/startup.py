@@ -1,10 +1,12 @@
 """What the `ocued` command sets up before JAX computes: its cache, and a run across processes."""
 
+import logging
 import os
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import jax
@@ -24,6 +26,12 @@ def use_compilation_cache() -> None:
         with suppress(OSError):
             trim_cache(folder, CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    # On many CPUs, XLA prints pages of false errors whenever it loads a program (openxla/xla issue
+    # 44565). A GPU's messages matter, so they stay. So do those that the user has asked for.
+    if not find_spec("jax_plugins") and os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "1":
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"  # For the kernels that `ocued play` starts.
+        jax.config.update("jax_logging_level", "CRITICAL")
+        logging.getLogger("jax").setLevel(logging.WARNING)  # Only XLA's own are to be hidden.
 
 
 def trim_cache(folder: Path, limit: int) -> None:

@@ -82,8 +82,7 @@ def served(folder, *arguments, stop, port=0):
     command = [sys.executable, "-P", "-m", "ocued_kit", "play", f"--port={port}", *arguments]
     environment = os.environ | {"BROWSER": "echo opened %s", "TMPDIR": str(temporary)}
     environment["JUPYTER_RUNTIME_DIR"] = str(folder / "runtime")
-    # On some CPUs, XLA prints pages about their features whenever it loads a cached program.
-    environment["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    environment.pop("TF_CPP_MIN_LOG_LEVEL", None)  # The command itself must keep XLA quiet.
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as process:
         try:
