@@ -1,6 +1,7 @@
 import shutil
 
 import jax
+import pandas as pd
 import pytest
 from helpers import STORED
 
@@ -58,7 +59,8 @@ def test_the_chef_rivals_the_specialists_beside_their_strangers(optimised):
 
 
 def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can(optimised):
-    played = ok.cross_play(["chef", "scripted"], "test", ["stay", "random"], episodes=12)
+    episodes = {"chef": 12, "scripted": 3}  # The script is slow to play, and varies little.
+    played = pd.concat(ok.cross_play(x, "test", ["stay", "random"], n) for x, n in episodes.items())
     means = played.pivot_table("return", ["partner", "level", "seat"], "policy")
     possible = means[means["scripted"] > 40]
     assert len(possible) == 14 and (possible["chef"] > 0.7 * possible["scripted"]).all()

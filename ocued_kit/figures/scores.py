@@ -104,9 +104,10 @@ def parameters_and_5x5(source: Source = None) -> Figure:
 
     top.suptitle("Counted in ocued-kit. A shared trunk counts as the actor's.", fontsize=11)
     ax, parts = axes(top.subplots()), sizes[["actor", "critic"]]
-    parts.plot.barh(ax=ax, stacked=True, width=0.8, color=colours(parts), grid=False)
+    _, critics = parts.plot.barh(ax=ax, stacked=True, width=0.8, color=colours(parts)).containers
+    ax.grid(False)
     counts = [f"{row.actor:,} + {row.critic:,}" for row in sizes.itertuples()]
-    ax.bar_label(ax.containers[-1], counts, padding=4, fontsize=9)
+    ax.bar_label(critics, counts, padding=4, fontsize=9)
     ax.set(xlabel="parameters", xlim=(0, 1.25 * parts.sum(axis=1).max()))
     ax.set(ylim=(len(sizes) - 0.5, -0.5))
     ax.xaxis.set_major_formatter("{x:,.0f}")
