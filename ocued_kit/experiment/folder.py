@@ -17,7 +17,6 @@ from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import Config, RunRecord, dotted
 from ocued_kit.experiment.history import History, recover
 from ocued_kit.experiment.plan import PARTNERS, Plan
-from ocued_kit.experiment.tables import LOGS
 from ocued_kit.importing import CODE, module_at
 from ocued_kit.models.policy import (
     CONFIG_FILE,
@@ -32,6 +31,7 @@ from ocued_kit.models.policy import (
 from ocued_kit.runners.runner import RunnerState
 from ocued_kit.storage import migrations, tensor_file
 from ocued_kit.storage.files import PARTIAL, write_atomically, write_json
+from ocued_kit.storage.run_tables import LOGS
 from ocued_kit.version import __version__
 
 CHECKPOINTS, ARCHIVE, LOCK_FILE = "checkpoints", "archive", ".lock"

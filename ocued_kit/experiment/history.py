@@ -14,10 +14,10 @@ from ocued_kit.errors import KitError
 from ocued_kit.experiment import level_log
 from ocued_kit.experiment.config import Config
 from ocued_kit.experiment.level_log import Row
-from ocued_kit.experiment.tables import LOGS, SNAPSHOTS, Contents
 from ocued_kit.learning.ppo import Metrics
 from ocued_kit.runners.runner import Runner
 from ocued_kit.storage import migrations
+from ocued_kit.storage.run_tables import LOGS, SNAPSHOTS, Contents
 
 IDLE = (
     "The student has not learned for {} rounds, so the run would never end. "

@@ -19,9 +19,9 @@ from ocued_kit.envs.stacks import stack
 from ocued_kit.experiment import divergence, engine, memory
 from ocued_kit.experiment.folder import RunFolder, padded_as_begun
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.experiment.tables import SNAPSHOTS
 from ocued_kit.runners import DomainRandomisation
 from ocued_kit.storage import tensor_file
+from ocued_kit.storage.run_tables import SNAPSHOTS
 
 
 def poisoned(student, factor=jnp.nan):

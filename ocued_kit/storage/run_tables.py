@@ -5,15 +5,15 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ocued_kit.errors import KitError
-from ocued_kit.experiment.level_log import Row
 from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import write_atomically
 
+Row = dict[str, Any]
 SPARE, CUT = ".newer.csv", "is damaged: it is cut short"
 
 
