@@ -86,7 +86,7 @@ def test_figure_8_has_the_original_parameter_counts():
 def planned(study, out, seeds=None):
     """The config of each seed of each arm."""
     arms = read_experiment(reproducing.STUDIES[study], out, seeds)[0]
-    return {label: [config for config, _ in group.jobs] for label, (group,) in arms.items()}
+    return {label: [job.config for job in group.jobs] for label, (group,) in arms.items()}
 
 
 def test_the_kits_tables_are_of_the_study_results_with_five_seeds(tmp_path):
@@ -189,6 +189,7 @@ def test_a_study_is_measured_resumed_and_extended(tmp_path, monkeypatch):
     (tmp_path / "small.toml").write_text("\n".join(["test.episodes = 1", "[arms.DR]", *settings]))
     monkeypatch.setitem(reproducing.STUDIES, "laptop", tmp_path / "small.toml")
     monkeypatch.setattr(measuring, "WALK_LEVELS", 4)
+    monkeypatch.setattr(measuring, "TIME_LIMIT", TINY["env.time_limit"])
     (tmp_path / "tables").mkdir()
     for name in ("baselines", "partners", "speed"):  # They are slow, and the same for any runs.
         shutil.copy(tables.OWN / f"{name}.csv", tmp_path / "tables")

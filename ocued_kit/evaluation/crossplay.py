@@ -171,8 +171,8 @@ def play_games(
 
     def step_by_step(key: Array, batch: Any, games: Any) -> Any:
         count = len(set(games))  # A batch is filled up with repeats.
-        episodes = stepped_episodes(match, key, batch, agents[games], count)
-        return read(match.env, *episodes, agents[games])
+        first, played = stepped_episodes(match, key, batch, agents[games], count)
+        return read(match.env, first, played, agents[games])
 
     return in_batches(step_by_step, key, levels, np.arange(len(levels)))
 

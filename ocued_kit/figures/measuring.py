@@ -23,6 +23,7 @@ from ocued_kit.experiment.level_log import snapshots_by_round
 from ocued_kit.models.policy import Policy, PolicyCard, weight_shapes
 from ocued_kit.plots.style import learning_rounds
 
+TIME_LIMIT = kitchen.Kitchen().time_limit  # For every row of a figure, however its run trained.
 CURVE_POINTS = 40
 LEVELS_SHOWN = 3  # Of each stage of training.
 WALK_LEVELS, WALKS = 128, 4  # Kitchens to choose from, and episodes in each.
@@ -81,8 +82,7 @@ def returns(run: Run, partner: str, episodes: int, levels: Any = None) -> pd.Dat
     """A run beside `partner`, by default in those test kitchens that its view can hold."""
     if levels is None and partner != SELF:
         levels = list(Match.arrange(run.policy, None, SELF).levels)
-    # A figure compares its rows, so all play for the usual time, however they trained.
-    env = run.policy.card.env.model_copy(update={"time_limit": kitchen.Kitchen().time_limit})
+    env = run.policy.card.env.model_copy(update={"time_limit": TIME_LIMIT})
     policy = Policy(run.policy.card.model_copy(update={"env": env}), run.policy.params)
     return _means(evaluate(policy, levels, partner, episodes), ["level"])
 
