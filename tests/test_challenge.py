@@ -19,7 +19,7 @@ from ocued_kit.envs.kitchen import codes, grid_view
 from ocued_kit.envs.kitchen.looks import LOOKS
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning import rollout
-from ocued_kit.models.player import initial_params, observation_shape
+from ocued_kit.models.building import initial_params, observation_shape
 
 KEY, ENV = jax.random.key(0), kitchen.Kitchen()
 RING = kitchen.Level.from_text("""

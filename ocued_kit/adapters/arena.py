@@ -20,7 +20,7 @@ from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.functions import Caller, StandIn, shown_to, view_for
 from ocued_kit.evaluation.levels import fitted, named_levels, required_size
 from ocued_kit.evaluation.partners import BASELINES, Who, partner_for, resolve
-from ocued_kit.learning.rollout import Games, Seat, prepare, rollout, start
+from ocued_kit.learning.rollout import Episodes, Seat, prepare, rollout, start
 
 
 class ArenaState(struct.PyTreeNode):
@@ -28,7 +28,7 @@ class ArenaState(struct.PyTreeNode):
 
     levels: Any
     contexts: list[Any]
-    games: Games
+    games: Episodes
     step: Array  # int[]: the steps taken. This and `done` are the fields of JaxMARL's states.
     done: Array  # bool[]: whether the last step ended the episode.
 

@@ -11,7 +11,7 @@ from ocued_kit.adapters.stateful import RENDERING, StatefulArena, ending, is_for
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who
-from ocued_kit.models.player import refuse_held_out
+from ocued_kit.models.building import refuse_held_out
 
 __all__ = ["GymnasiumEnv"]
 

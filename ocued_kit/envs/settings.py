@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, fields
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -10,6 +11,8 @@ from ocued_kit.envs.contract import ENVIRONMENTS, Environment
 from ocued_kit.envs.wrappers import WRAPPERS, Wrapper
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.settings import Settings, explain, refuse_misread
+
+_adapter = lru_cache(16)(TypeAdapter)  # To make one takes far longer than to use it.
 
 
 class EnvSettings(Settings):
@@ -36,7 +39,7 @@ class EnvSettings(Settings):
             if f"env.{key}" not in keys:
                 raise unknown("setting", f"env.{key}", keys)
         try:
-            env = TypeAdapter(kind).validate_python(options)
+            env = _adapter(kind).validate_python(options)
         except ValidationError as error:
             raise explain(error, keys, prefix="env.") from None
         for key, given in options.items():

@@ -14,7 +14,8 @@ from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import one_level, required_size
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import BASELINES, SELF, Who, refuse_functions, resolve
-from ocued_kit.learning.rollout import Seat, decide, env_actions, prepare, refuse_joint
+from ocued_kit.learning.rollout import Seat, decide, env_actions, prepare
+from ocued_kit.models.building import refuse_joint
 
 
 class Agent:

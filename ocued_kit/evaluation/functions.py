@@ -17,7 +17,7 @@ from jax import Array
 from ocued_kit.envs.contract import VIEWS, Decision, Environment, Observation, Player, View
 from ocued_kit.envs.settings import EnvSettings
 from ocued_kit.errors import KitError, about
-from ocued_kit.learning.rollout import Games, Seat, look
+from ocued_kit.learning.rollout import Episodes, Seat, look
 
 Function = Callable[..., Any]  # From an observation to an action, or a class of such.
 
@@ -98,7 +98,7 @@ def view_for(env: Environment, view: str | None) -> View:
     return seen_by
 
 
-def shown_to(seat: Seat, context: Any, games: Games) -> Array:
+def shown_to(seat: Seat, context: Any, games: Episodes) -> Array:
     """What a seat sees, [env, agent, ...]. A view of several parts is joined into one array."""
     parts = jax.tree.leaves(look(seat, context, games.state, games.first).own)
     whole = jnp.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=-1)

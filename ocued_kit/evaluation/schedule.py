@@ -13,7 +13,7 @@ from ocued_kit.evaluation.levels import named_levels, reusable
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import SEEDS, SPECIALIST, Partners, means_seeds, resolve_partner
 from ocued_kit.evaluation.population import HELD_OUT, Population
-from ocued_kit.models.player import observation_shape
+from ocued_kit.models.building import observation_shape
 from ocued_kit.models.policy import Policy
 
 Policies = Mapping[str, Sequence[Any]]  # The resolved seeds of each policy, by its label.

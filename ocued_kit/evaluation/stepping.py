@@ -11,7 +11,7 @@ from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.evaluation.functions import Caller, StandIn, shown_to
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.learning import rollout
-from ocued_kit.learning.rollout import Games, Rollout, Seat
+from ocued_kit.learning.rollout import Episodes, Rollout, Seat
 
 Setup = tuple[Array, Any, list[Any], list[Seat]]  # The key, the levels, the contexts and the seats.
 
@@ -38,7 +38,7 @@ def stepped_episodes(match: Match, key: Array, levels: Any, agent: Array, count:
 
 def _opening(
     env: Environment, player: Player, partner: Player | None, key: Array, levels: Any, agent: Array
-) -> tuple[Setup, Games]:
+) -> tuple[Setup, Episodes]:
     """A new game on each level, with `player` as `agent`, int[env], or else in every seat."""
     start_key, play_key = jax.random.split(key)
     if partner:
@@ -56,7 +56,9 @@ def _begin(env: Environment, *game: Any) -> Any:
 
 
 @partial(jax.jit, static_argnames="env")
-def _step(env: Environment, time: int, setup: Setup, games: Games, chosen: dict[int, Array]) -> Any:
+def _step(
+    env: Environment, time: int, setup: Setup, games: Episodes, chosen: dict[int, Array]
+) -> Any:
     """One step, in which each function's seat takes the actions that it has `chosen`."""
     key, levels, contexts, seats = setup
     for index, actions in chosen.items():
@@ -66,7 +68,7 @@ def _step(env: Environment, time: int, setup: Setup, games: Games, chosen: dict[
     return games, _shown(setup, games), played.replace(levels=None)
 
 
-def _shown(setup: Setup, games: Games) -> dict[int, Array]:
+def _shown(setup: Setup, games: Episodes) -> dict[int, Array]:
     """The observations of each seat in which a function plays."""
     *_, contexts, seats = setup
     functions = [index for index, seat in enumerate(seats) if isinstance(seat.player, StandIn)]

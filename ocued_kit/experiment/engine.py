@@ -120,7 +120,8 @@ class Engine:
         def play(first: int) -> list[Chunk]:
             seeds, began = slice(first, first + self._width), time.perf_counter()
             with self._on_devices():
-                results = self._play(self._states[seeds], self.rounds, np.uint32(stops[seeds]))
+                own = np.array(stops[seeds], np.uint32)
+                results = self._play(self._states[seeds], self.rounds, own)
             self._states[seeds] = [state for state, _ in results]
             chunks = [_trimmed(*result) for result in jax.tree.map(_on_host, results)]
             rounds = max(len(chunk.metrics["round"]) for chunk in chunks)

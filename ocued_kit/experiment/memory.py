@@ -8,7 +8,7 @@ import psutil
 
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import Config
-from ocued_kit.models.player import observation_shape
+from ocued_kit.models.building import observation_shape
 from ocued_kit.runners.runner import Runner
 
 

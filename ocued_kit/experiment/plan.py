@@ -9,7 +9,7 @@ from typing import Any, cast
 import jax
 import jax.numpy as jnp
 
-from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Player
+from ocued_kit.envs.contract import VIEWS, Environment, Player
 from ocued_kit.envs.stacks import stack
 from ocued_kit.envs.wrappers import WRAPPERS, EnvWrapper, ViewWrapper
 from ocued_kit.errors import KitError
@@ -30,9 +30,8 @@ from ocued_kit.experiment.given import Layer, given, naming_sources
 from ocued_kit.experiment.sources import read_layers, settle
 from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation
 from ocued_kit.learning.ppo import LEARNERS
-from ocued_kit.learning.rollout import refuse_joint
+from ocued_kit.models.building import check_view, observation_shape, refuse_held_out, refuse_joint
 from ocued_kit.models.network import NETWORKS
-from ocued_kit.models.player import observation_shape, refuse_held_out
 from ocued_kit.models.policy import POLICY_COPIES, Policy, PolicyCard, code_hashes
 from ocued_kit.models.settings import Layers
 from ocued_kit.registry import Registry
@@ -273,9 +272,7 @@ def _unused(config: Config) -> list[str]:
 
 
 def _check_fit(config: Config, env: Environment) -> None:
-    suited = VIEWS[config.view].env_name
-    if suited and not isinstance(env, ENVIRONMENTS[suited]):
-        raise KitError(f"The view {config.view!r} is for the {suited}, not the {config.env.name}.")
+    check_view(env, config.view)
     if config.network.critic == "mappo" and env.agents != 2:
         raise KitError(f"network.critic=mappo needs two agents, not {env.agents}. Use ippo.")
     for key in config.pairing.model_dump(exclude_defaults=True):

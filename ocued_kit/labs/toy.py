@@ -46,7 +46,7 @@ SETTINGS: dict[str, Any] = {
 }
 
 
-class Tables(NamedTuple):
+class Dynamics(NamedTuple):
     """The transitions and the rewards of one MDP."""
 
     leads_to: np.ndarray  # int[state, action]
@@ -103,14 +103,14 @@ class Toy(Environment):
         return self.states - int(self.terminal_state_density * self.states)
 
     @cached_property
-    def tables(self) -> Tables:
+    def tables(self) -> Dynamics:
         """Where actions lead, and which sequences earn. At least one sequence earns."""
         rng = np.random.RandomState(self.seed)
         leads_to = np.array([rng.permutation(self.states) for _ in range(self.states)])
         sequences = rng.permutation(list(permutations(range(self.safe), self.sequence_length)))
         rewards = np.zeros((self.states,) * self.sequence_length, np.float32)
         rewards[tuple(sequences[: max(int(self.reward_density * len(sequences)), 1)].T)] = 1
-        return Tables(leads_to, rewards)
+        return Dynamics(leads_to, rewards)
 
     def best_return(self) -> float:
         """The most that an episode can earn, by dynamic programming over the last states."""

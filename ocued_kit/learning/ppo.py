@@ -15,7 +15,8 @@ from ocued_kit.envs.contract import Outcome
 from ocued_kit.errors import KitError
 from ocued_kit.learning.muon import even_out
 from ocued_kit.learning.rollout import Rollout, Trajectory
-from ocued_kit.models.player import NetworkPlayer, blank_observation, chosen
+from ocued_kit.models.building import blank_observation
+from ocued_kit.models.player import NetworkPlayer, chosen
 from ocued_kit.registry import Registry
 from ocued_kit.settings import Settings
 

@@ -13,6 +13,7 @@ from ocued_kit.envs.stacks import take, where
 from ocued_kit.envs.wrappers import ViewWrapper, bare
 from ocued_kit.errors import KitError
 from ocued_kit.learning.parallel import skip_unless, spread
+from ocued_kit.models.building import refuse_joint
 
 
 class Seat(struct.PyTreeNode):
@@ -34,15 +35,6 @@ def side_by_side(player: Player, partner: Player, agent: Array, learns: bool = F
     return [Seat(player, agent[:, None], learns), Seat(partner, 1 - agent[:, None])]
 
 
-def refuse_joint(*players: Player) -> None:
-    """Raise a `KitError` if any of these cannot share a game with another player."""
-    if any(player.is_joint for player in players):
-        raise KitError(
-            "A joint policy cannot play with a partner. It reads every agent's view and chooses "
-            "their actions in turn, so it must fill all the seats itself. Use self-play."
-        )
-
-
 class Pairing(struct.PyTreeNode):
     """A level and the traits of a partner. A stack of them goes wherever one of levels does."""
 
@@ -55,7 +47,7 @@ def level_of(task: Any) -> Any:
     return task.level if isinstance(task, Pairing) else task
 
 
-class Games(struct.PyTreeNode):
+class Episodes(struct.PyTreeNode):
     """A batch of episodes in progress. Arrays begin `[env]`; lists go by seat."""
 
     state: Any
@@ -133,12 +125,12 @@ def prepare(levels: Any, seats: Sequence[Seat]) -> list[Any]:
     return [prepared[view] for view in views]
 
 
-def start(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Games:
+def start(env: Environment, key: Array, levels: Any, seats: Sequence[Seat]) -> Episodes:
     """A new game on each level."""
     count = len(seats[0].agents)
     state = jax.vmap(env.reset)(jax.random.split(key, count), level_of(levels))
     memories = [seat.player.blank_memory(seat.agents.shape) for seat in seats]
-    return Games(state, jnp.ones(count, bool), jnp.zeros(count), memories)
+    return Episodes(state, jnp.ones(count, bool), jnp.zeros(count), memories)
 
 
 def rollout(
@@ -147,14 +139,14 @@ def rollout(
     levels: Any,
     contexts: Sequence[Any],
     seats: Sequence[Seat],
-    games: Games,
+    games: Episodes,
     steps: int,
-) -> tuple[Games, Rollout]:
+) -> tuple[Episodes, Rollout]:
     """Play `steps` more steps. An episode that ends starts again on the same level."""
     count = len(games.first)
     seats = [_planned(seat, context, games) for seat, context in zip(seats, contexts, strict=True)]
 
-    def step(games: Games, keys: Array) -> tuple[Games, Rollout]:
+    def step(games: Episodes, keys: Array) -> tuple[Episodes, Rollout]:
         step_key, reset_key, *seat_keys = keys
         games = spread(games)
         now = bare(games.state)
@@ -171,9 +163,9 @@ def rollout(
             kept.append(Trajectory(observation, decision, None, memory) if seat.learns else None)
 
         state, outcome = jax.vmap(env.step)(jax.random.split(step_key, count), games.state, actions)
-        so_far = games.episode_return + outcome.reward
-        state_next = _restarted(env, reset_key, levels, state, outcome.done)
-        following = Games(state_next, outcome.done, jnp.where(outcome.done, 0.0, so_far), memories)
+        so_far, done = games.episode_return + outcome.reward, outcome.done
+        state_next = _restarted(env, reset_key, levels, state, done)
+        following = Episodes(state_next, done, jnp.where(done, 0.0, so_far), memories)
         return following, Rollout(bare(state), actions, outcome, so_far, kept)
 
     end, played = jax.lax.scan(step, games, jax.random.split(key, (steps, 2 + len(seats))))
@@ -246,7 +238,7 @@ def look(
     )
 
 
-def _planned(seat: Seat, context: Any, games: Games) -> Seat:
+def _planned(seat: Seat, context: Any, games: Episodes) -> Seat:
     """Weights and levels are fixed in a rollout, so a network plans once and not at every step."""
     if not seat.player.plans:
         return seat

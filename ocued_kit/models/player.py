@@ -8,18 +8,11 @@ from flax import struct
 from jax import Array
 
 from ocued_kit.envs.contract import (
-    ENVIRONMENTS,
-    VIEWS,
     Decision,
-    Environment,
     Observation,
     Player,
-    View,
 )
-from ocued_kit.envs.wrappers import bare
-from ocued_kit.errors import KitError
-from ocued_kit.models.network import NETWORKS, ActorCritic
-from ocued_kit.models.settings import NetworkSettings
+from ocued_kit.models.network import ActorCritic
 
 
 class NetworkPlayer(Player):
@@ -82,29 +75,6 @@ class NetworkPlayer(Player):
         return after, decision.replace(action=action, log_prob=log_prob)
 
 
-def refuse_held_out(*players: Any) -> None:
-    """Raise a `KitError` if any of these players is for testing only, or is built around one."""
-
-    def is_marked(part: Any) -> bool:
-        return isinstance(part, NetworkPlayer) and part.held_out
-
-    if any(map(is_marked, jax.tree.leaves(players, is_marked))):
-        raise KitError(
-            "Held-out partners are for testing, so nothing trains beside one or starts from one. "
-            "Train beside human-clone, or make partners by `ocued population`. To test beside "
-            "one, use ok.evaluate, which takes any Python function as the policy."
-        )
-
-
-def new_player(env: Environment, view: str, **network: Any) -> NetworkPlayer:
-    """A player with no weights yet, for a `Runner`. `network` are its `network.*` settings."""
-    settings, suited = NetworkSettings.checked(network), VIEWS[view].env_name
-    if suited and not isinstance(env, ENVIRONMENTS[suited]):
-        raise KitError(f"The view {view!r} is for the {suited}, not a {type(env).__name__}.")
-    layers = NETWORKS[settings.architecture](settings, env.actions)
-    return NetworkPlayer(VIEWS[view](), layers, None)
-
-
 def sample(key: Array, log_probs: Array) -> Array:
     """Draw actions with one random number each, where `jax.random.categorical` takes six."""
     below = jnp.cumsum(jnp.exp(log_probs), axis=-1)
@@ -115,25 +85,3 @@ def sample(key: Array, log_probs: Array) -> Array:
 def chosen(log_probs: Array, action: Array) -> Array:
     """The log-probability of `action`, out of those of all actions on the last axis."""
     return jnp.sum(log_probs * jax.nn.one_hot(action, log_probs.shape[-1]), axis=-1)
-
-
-def observation_shape(env: Environment, view: View) -> Any:
-    """The shape and type of one agent's observation of a generated level. Nothing is run."""
-
-    def observe(key: Array) -> Any:
-        level = env.random_level(key)
-        return view.observe(view.prepare(level), bare(env.reset(key, level)), jnp.int32(0))
-
-    return jax.eval_shape(lambda: observe(jax.random.key(0)))
-
-
-def blank_observation(like: Any) -> Observation:
-    """One step of one agent in one env, who sees zeros shaped like `like`."""
-    obs = jax.tree.map(lambda part: jnp.zeros((1, 1, 1, *part.shape), part.dtype), like)
-    first = jnp.ones((1, 1, 1), bool)
-    return Observation(own=obs, first=first, other=obs, actions=jnp.zeros_like(first, int))
-
-
-def initial_params(key: Array, network: ActorCritic, like: Any) -> Any:
-    """Fresh weights for observations shaped like `like`."""
-    return network.init(key, network.blank_memory((1, 1)), blank_observation(like))["params"]

@@ -17,8 +17,9 @@ from ocued_kit.envs.settings import EnvSettings, WrapperSettings
 from ocued_kit.envs.wrappers import WRAPPERS, ViewWrapper
 from ocued_kit.errors import KitError, about
 from ocued_kit.importing import CODE
+from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.models.network import NETWORKS, ActorCritic
-from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
+from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings, groups_for
 from ocued_kit.storage import migrations, tensor_file

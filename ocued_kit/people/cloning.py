@@ -18,13 +18,8 @@ from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.evaluation.matches import MAX_SEED
 from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.experiment.compiling import quick_jit
-from ocued_kit.models.player import (
-    NetworkPlayer,
-    chosen,
-    initial_params,
-    new_player,
-    observation_shape,
-)
+from ocued_kit.models.building import initial_params, new_player, observation_shape
+from ocued_kit.models.player import NetworkPlayer, chosen
 from ocued_kit.models.policy import Policy, PolicyCard, code_hashes
 from ocued_kit.people import demonstrations
 from ocued_kit.people.demonstrations import LANES, OPTIMISER, WINDOW, Demonstration, descend

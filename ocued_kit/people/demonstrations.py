@@ -17,7 +17,8 @@ from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.evaluation.levels import required_size
 from ocued_kit.evaluation.partners import trained_player
-from ocued_kit.learning.rollout import look, refuse_joint, self_play
+from ocued_kit.learning.rollout import look, self_play
+from ocued_kit.models.building import refuse_joint
 from ocued_kit.models.player import NetworkPlayer, chosen
 from ocued_kit.models.policy import HasPolicy, Policy, load_policy
 from ocued_kit.people.games import KITCHEN, SEATS, Games, RecordedGame

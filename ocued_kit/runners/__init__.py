@@ -2,7 +2,7 @@
 
 from ocued_kit.learning.parallel import either
 from ocued_kit.learning.ppo import PPOSettings, RewardSettings
-from ocued_kit.models.player import new_player
+from ocued_kit.models.building import new_player
 from ocued_kit.runners.accel import ACCEL, ACCELSettings, ParallelACCEL
 from ocued_kit.runners.buffer import Buffer
 from ocued_kit.runners.dr import DomainRandomisation

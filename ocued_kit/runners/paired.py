@@ -13,8 +13,9 @@ from ocued_kit.errors import KitError, about
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.ppo import PPO, Metrics, Student, advantages_in
 from ocued_kit.learning.rollout import Rollout
+from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.models.network import ActorCritic
-from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
+from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.settings import Layers, NetworkSettings
 from ocued_kit.runners.buffer import Buffer
 from ocued_kit.runners.plr import PLRSettings, Replaying

@@ -82,13 +82,11 @@ class Replaying(Runner):
         return buffer.admit(levels, scores, returns, edits, self.replay_distribution(buffer))
 
     def report_round(self, state: RunnerState, happened: Any) -> Metrics:
-        held = {} if state.buffer is None else self.report_buffer(state.buffer)
-        return super().report_round(state, happened) | held
-
-    def report_buffer(self, buffer: Buffer) -> Metrics:
-        """What the buffer holds, for the logs."""
-        mean_score = jnp.mean(buffer.scores, where=buffer.filled)
-        return {"buffer_levels": buffer.count, "buffer_score": mean_score}
+        metrics = super().report_round(state, happened)
+        if (buffer := state.buffer) is not None:
+            metrics["buffer_levels"] = buffer.count
+            metrics["buffer_score"] = jnp.mean(buffer.scores, where=buffer.filled)
+        return metrics
 
     def check(self) -> None:
         SCORES[self.plr.score]

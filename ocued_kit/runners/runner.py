@@ -27,12 +27,8 @@ from ocued_kit.learning.ppo import (
     training_reward,
 )
 from ocued_kit.learning.rollout import Pairing, Rollout, Seat, level_of
-from ocued_kit.models.player import (
-    NetworkPlayer,
-    initial_params,
-    observation_shape,
-    refuse_held_out,
-)
+from ocued_kit.models.building import initial_params, observation_shape, refuse_held_out
+from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.registry import Registry
 from ocued_kit.runners.scores import Trial
 

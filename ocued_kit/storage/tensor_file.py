@@ -86,7 +86,7 @@ def unflatten(arrays: Arrays, like: Any) -> Any:
     """The pytree that `flatten` took apart. `like` gives its structure and shapes."""
 
     def restore(path: Any, leaf: Any) -> Any:
-        name, shape = _name(path), jax.eval_shape(_plain, leaf).shape
+        name, shape = _name(path), (jax.eval_shape(_plain, leaf) if _is_key(leaf) else leaf).shape
         if name not in arrays or arrays[name].shape != shape:
             raise KitError(f"The file has no array {name} of shape {shape}.")
         stored = jax.device_put(arrays[name])

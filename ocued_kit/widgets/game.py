@@ -13,7 +13,7 @@ from ocued_kit.evaluation.episode import PERSON, Episode
 from ocued_kit.evaluation.functions import Caller
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import NoView, Resolved, as_recorded
-from ocued_kit.learning.rollout import refuse_joint
+from ocued_kit.models.building import refuse_joint
 
 
 class LiveGame:

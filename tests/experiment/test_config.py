@@ -12,7 +12,7 @@ from ocued_kit.envs import kitchen
 from ocued_kit.experiment.config import Config, dotted, known_groups
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.presets import PRESETS
-from ocued_kit.models.player import initial_params, observation_shape
+from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.settings import is_built_in
 
 # Another value for each setting that bears on the weights.

@@ -12,8 +12,9 @@ from ocued_kit.envs.stacks import stack
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation, PairingSettings
+from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.models.network import ActorCritic
-from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
+from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.settings import NetworkSettings
 
 STAY, INTERACT = 4, 5

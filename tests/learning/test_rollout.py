@@ -8,8 +8,9 @@ from helpers import KEY, ppo_loss, same
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import stack, take
 from ocued_kit.learning import rollout as playing
+from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.models.network import ActorCritic
-from ocued_kit.models.player import NetworkPlayer, chosen, initial_params, observation_shape, sample
+from ocued_kit.models.player import NetworkPlayer, chosen, sample
 from ocued_kit.models.settings import NetworkSettings
 
 CUES = jnp.array([0, 1, 1, 0, 1])

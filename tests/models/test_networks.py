@@ -13,8 +13,8 @@ import ocued_kit as ok
 from ocued_kit.envs.contract import Observation
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.models import convolution, recurrent
+from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.models.network import ActorCritic, Core
-from ocued_kit.models.player import initial_params, observation_shape
 from ocued_kit.models.s5 import S5, StateSpace, hippo
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.models.softmoe import SoftMoE

@@ -17,7 +17,8 @@ from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import Who
 from ocued_kit.labs.roles.network import IDRL, as_policy, cooks, verdicts
 from ocued_kit.labs.roles.training import Either
-from ocued_kit.learning.rollout import play, refuse_joint, side_by_side
+from ocued_kit.learning.rollout import play, side_by_side
+from ocued_kit.models.building import refuse_joint
 
 ROLES = ("helper", "saboteur")
 CHEFS = ("judging", "always trusting", "never trusting", "knowing")

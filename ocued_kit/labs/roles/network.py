@@ -10,9 +10,10 @@ from jax import Array
 from ocued_kit.envs.contract import Observation
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.partners import Who, resolve
+from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.models.encoders import dense
 from ocued_kit.models.network import NETWORKS, ActorCritic, Trunk
-from ocued_kit.models.player import NetworkPlayer, initial_params, observation_shape
+from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.policy import Policy
 from ocued_kit.models.settings import NetworkSettings
 
