@@ -1,7 +1,6 @@
 import os
 import runpy
 import sys
-import tempfile
 from pathlib import Path
 
 import jax
@@ -42,9 +41,7 @@ def compile_quickly(config):
     os.environ.setdefault("PJRT_NPROC", "1")  # XLA's threads would only wait for one another.
 
     if not (cache := os.environ.get("JAX_COMPILATION_CACHE_DIR")):
-        folder = tempfile.TemporaryDirectory(prefix="ocued-compiled-")
-        config.add_cleanup(folder.cleanup)
-        cache = folder.name
+        cache = str(config.cache.mkdir("compiled"))  # `pytest --cache-clear` empties it.
     for name, value in [
         ("jax_compilation_cache_dir", cache),
         ("jax_persistent_cache_min_compile_time_secs", 0),

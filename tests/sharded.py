@@ -1,11 +1,11 @@
-"""Run by test_devices.py in a process with two simulated devices. It prints what it finds."""
+"""Run by test_devices.py in a process with three simulated devices. It prints what it finds."""
 
 import json
 import sys
+from pathlib import Path
 
 import jax
 import ladder
-import numpy as np
 from helpers import KEY
 from sharing import share_programs
 
@@ -13,21 +13,9 @@ import ocued_kit as ok
 from ocued_kit.experiment.engine import mesh_for
 from ocued_kit.experiment.plan import make_plan
 
-SIZES = {"envs": 8, "steps": 2 * 8 * 4}
-
-
-def train(curriculum, devices, out=None, **changes):
-    return ladder.train(curriculum, SIZES | {"devices": devices} | changes, out)
-
-
-def gap(first, second):
-    both = (first.policy.params, second.policy.params)
-    weights = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).max(), *both))
-    return float(max(*weights, (first.logs - second.logs).abs().max().max()))
-
 
 def flop_on_a_device(devices):
-    plan = make_plan("quick", ladder.SETTINGS | {"envs": 512, "devices": devices})
+    plan = make_plan("quick", ladder.SETTINGS | {"envs": 768, "devices": devices})
     runner = plan.runner(1)
     with jax.set_mesh(mesh_for(plan.config)):
         lowered = jax.jit(runner.update).lower(jax.eval_shape(runner.init, KEY))
@@ -35,14 +23,19 @@ def flop_on_a_device(devices):
 
 
 share_programs()
-sharded = {name: train(name, 2) for name in ladder.CURRICULA}
-found = {name: gap(train(name, 1), run) for name, run in sharded.items()}
-found["share"] = flop_on_a_device(2) / flop_on_a_device(1)
-for name, first in {"resumed": 2, "resumed from one device": 1}.items():
-    train("accel", first, f"{sys.argv[1]}/{name}", steps=32, anneal_steps=64)
-    found[name] = gap(train("accel", "all", f"{sys.argv[1]}/{name}"), sharded["accel"])
+out, steps = Path(sys.argv[1]), {"steps": 2 * ladder.ROUND}
+for name in ladder.CURRICULA:
+    ladder.train(name, steps | {"devices": 3}, out / name)
+ladder.train(
+    "accel",
+    {"steps": ladder.ROUND, "anneal_steps": 2 * ladder.ROUND, "devices": 3},
+    out / "resumed",
+)
+for name in ("resumed", "begun on one"):
+    ladder.train("accel", steps | {"devices": "all"}, out / name)
+found = {"share": flop_on_a_device(3) / flop_on_a_device(1)}
 try:
-    train("dr", 2, envs=6)
+    ladder.train("dr", {"devices": 3, "envs": 8})
 except ok.KitError as error:
     found["uneven"] = str(error)
 print(json.dumps(found))

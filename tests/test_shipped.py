@@ -58,7 +58,7 @@ def test_the_chef_rivals_the_specialists_beside_their_strangers(optimised):
     assert table.loc[("chef", "held-out", "mean"), "of_specialist"] >= 0.8
 
 
-def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can(optimised):
+def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can():
     episodes = {"chef": 12, "scripted": 3}  # The script is slow to play, and varies little.
     played = pd.concat(ok.cross_play(x, "test", ["stay", "random"], n) for x, n in episodes.items())
     means = played.pivot_table("return", ["partner", "level", "seat"], "policy")

@@ -224,4 +224,5 @@ def test_a_stored_checkpoint_is_taken_up_with_every_array(run, version, moved, t
 
 def test_a_users_buffer_that_was_stored_as_the_kits_is_found_in_extra():
     assert migrations.checkpoint({"buffer/scores": 1})["extra/scores"] == 1
+    assert migrations.checkpoint({"extra/tasks/traits/lots": 1})["buffer/tasks/traits/mask_draws"]
     assert migrations.checkpoint({"buffer/scores": 1, "extra/scores": 2})["extra/scores"] == 2

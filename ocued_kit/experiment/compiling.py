@@ -22,7 +22,8 @@ def quick_jit(function: Callable[..., Any]) -> Any:
     """`jax.jit` for a small program, which takes far longer to compile than it ever runs."""
     # An unknown option is an error, so only a version that is known to have these gets them.
     known = jax.default_backend() == "cpu" and jax.__version__.startswith("0.10.")
-    return jax.jit(function, compiler_options=QUICK if known else None)
+    is_quicker = known and not jax.config.values["jax_disable_most_optimizations"]
+    return jax.jit(function, compiler_options=QUICK if is_quicker else None)
 
 
 def program(

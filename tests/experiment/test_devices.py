@@ -20,27 +20,42 @@ ON_CPU = {"JAX_PLATFORMS": "cpu"}
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
-    command = [sys.executable, ROOT / "tests/sharded.py", tmp_path_factory.mktemp("sharded")]
-    return json.loads(
-        subprocess.check_output(command, env=ON_CPU | os.environ | {"JAX_NUM_CPU_DEVICES": "2"})
-    )
+    """What sharded.py prints, and under "runs" the folder of its runs."""
+    out, three = tmp_path_factory.mktemp("sharded"), {"JAX_NUM_CPU_DEVICES": "3"}
+    settings = {"steps": ladder.ROUND, "anneal_steps": 2 * ladder.ROUND}
+    ladder.train("accel", settings, out / "begun on one")
+    command = [sys.executable, ROOT / "tests/sharded.py", out]
+    return json.loads(subprocess.check_output(command, env=ON_CPU | os.environ | three)) | {
+        "runs": out
+    }
+
+
+def gap(first, second):
+    first, second = ok.load_run(first), ok.load_run(second)
+    both = (first.policy.params, second.policy.params)
+    weights = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).max(), *both))
+    assert first.logs.isna().equals(second.logs.isna())
+    return max(*weights, (first.logs - second.logs).abs().max().max())
 
 
 @pytest.mark.parametrize("curriculum", ladder.CURRICULA)
-def test_two_devices_match_one_within_rounding(curriculum, found):
-    assert found[curriculum] < 1e-4
+def test_three_devices_match_one_within_rounding(curriculum, found):
+    alone = ladder.train(curriculum, {"steps": 2 * ladder.ROUND})
+    assert gap(alone, found["runs"] / curriculum) < 1e-4
 
 
-def test_each_of_two_devices_does_about_half_of_the_arithmetic(found):
-    assert found["share"] < 0.6
+def test_each_of_three_devices_does_about_a_third_of_the_arithmetic(found):
+    assert found["share"] < 0.4
 
 
 def test_a_sharded_run_resumes_exactly_and_takes_up_a_run_of_one_device(found):
-    assert found["resumed"] == 0 and found["resumed from one device"] < 1e-4
+    runs = found["runs"]
+    assert gap(runs / "resumed", runs / "accel") == 0
+    assert gap(runs / "begun on one", runs / "accel") < 1e-4
 
 
 def test_envs_that_the_devices_cannot_share_are_refused(found):
-    assert "divisible by ppo.minibatches (2) times devices (2)" in found["uneven"]
+    assert "divisible by ppo.minibatches (2) times devices (3)" in found["uneven"]
 
 
 def on_two_processes(folders, steps):

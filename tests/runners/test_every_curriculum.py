@@ -26,19 +26,12 @@ class Counted(ladder.Ladder):
         return super().step(key, state, actions)
 
 
-def train(curriculum, rounds, out=None):
-    """One program serves a curriculum's runs of any length."""
-    STEPS.clear()
-    settings = {"env.name": "counted-ladder", "anneal_steps": 100, "steps": rounds * ladder.ROUND}
-    with jax.debug_key_reuse(True):
-        run = ladder.train(curriculum, settings, out)
-    jax.effects_barrier()
-    return run
-
-
 @each_curriculum
 def test_the_logs_match_an_independent_count_of_steps_and_no_key_is_used_twice(curriculum):
-    run = train(curriculum, 4)
+    STEPS.clear()
+    with jax.debug_key_reuse(True):
+        run = ladder.train(curriculum, {"env.name": "counted-ladder", "steps": 4 * ladder.ROUND})
+    jax.effects_barrier()
     assert run.logs["steps_played"].iloc[-1] == len(STEPS)
     assert run.logs["steps_learned"].iloc[-1] == 4 * ladder.ROUND
     assert run.logs["loss"].count() == run.logs["level_height"].count() == 4
@@ -46,9 +39,11 @@ def test_the_logs_match_an_independent_count_of_steps_and_no_key_is_used_twice(c
 
 @each_curriculum
 def test_a_resumed_run_ends_like_an_unbroken_one_buffer_and_teacher_included(curriculum, tmp_path):
-    whole = train(curriculum, 8, tmp_path / "whole")
-    train(curriculum, 3, tmp_path / "parts")
-    resumed = train(curriculum, 8, tmp_path / "parts")
+    def train(rounds, name):
+        settings = {"anneal_steps": 100, "steps": rounds * ladder.ROUND}
+        return ladder.train(curriculum, settings, tmp_path / name)
+
+    whole, _, resumed = train(8, "whole"), train(3, "parts"), train(8, "parts")
     pd.testing.assert_frame_equal(resumed.snapshots, whole.snapshots, check_exact=True)
     pd.testing.assert_frame_equal(resumed.logs, whole.logs, check_exact=True)
     assert same(*(load_file(max(run.folder.glob("checkpoints/*"))) for run in (whole, resumed)))
