@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 COURSE = ROOT / "notebooks"
 NOTEBOOKS = [*sorted(COURSE.glob("[0-9]*.ipynb")), *sorted(COURSE.glob("labs/[0-9]*.ipynb"))]
 SOURCE = re.compile(r'^SOURCE = "[^"]*"', re.MULTILINE)
-CODE_LINK = re.compile(r"\[([^\]]+)\]\(\.\./(?:ocued_kit|tests)/[^)]*\)")
+CODE_LINK = re.compile(r"\[([^\]]+)\]\(\.\./(?:ocued_kit|tests|experiments)[^)]*\)")
 ADDED = "added"  # Tags the cells that only the solved copy has.
 
 

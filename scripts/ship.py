@@ -25,7 +25,7 @@ PACKAGE = Path(ok.__file__).parent / "shipped"
 CURRICULA = ("dr", "plr", "accel", "paired", "sfl")
 RUNS = {"chef-detour": ("chef", {}), "chef-local": ("local", {})}
 RUNS |= {f"chef-{name}": ("quick", {"curriculum": name}) for name in CURRICULA}
-RUNS["chef-paired"][1]["env.generator"] = "paper"  # As in the study. A teacher makes no use of it.
+RUNS["chef-paired"][1]["env.generator"] = "paper"  # As in the study.
 RUNS["example"] = "quick", {"curriculum": "accel", "env.generator": "paper"}
 RUNS["challenge"] = "challenge", {"seed": 2}  # The middle one of three, on validation.
 # Of all the walkers in experiments/maze.toml, this one solves most of the validation mazes.

@@ -14,7 +14,9 @@ from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
+from scipy import stats
 
+from ocued_kit.envs import kitchen
 from ocued_kit.evaluation.statistics import improvement, over_seeds
 from ocued_kit.experiment.config import dotted
 from ocued_kit.figures.scores import SHORT
@@ -28,7 +30,7 @@ HAND_OFFS = "^(?:pass|share|handoff)"  # How the names of those kitchens begin.
 STUDY = Tables(DATA)
 SHIPPED = pd.read_csv(DATA / "shipped.csv").set_index(["partner", "policy", "level"])["return"]
 # For each group of ablations, the run of the study `results` that it departs from.
-CONTROLS = {"rooms/plr": "PLR", "rooms/accel": "ACCEL", "paper/paired": "PAIRED, paper"}
+CONTROLS = {"rooms/plr": "PLR", "rooms/accel": "ACCEL"}
 Rows = dict[str, dict[str, str]]  # Cells by row and column.
 
 
@@ -153,6 +155,36 @@ def maze() -> Rows:
     }
 
 
+def teachers() -> Rows:
+    """By kind of kitchen. A gain is over the frozen teacher, with Welch's interval over seeds."""
+    runs, rows = arms("teachers"), {}
+    for name, own in runs.items():
+        suite, validation = of_arm(own, "suite"), of_arm(own, "validation")
+        kinds = suite.columns.map(kind_of)
+        onions = suite.loc[:, kinds == "onions"].mean(axis=1)
+        rows[f"`{name}`"] = {
+            "suite": cell(suite),
+            "gain": gain(suite, of_arm(runs["paper/paired, frozen"], "suite")) * ("," not in name),
+            "no hand-off": cell(suite.loc[:, kinds == "none"]),
+            "other hand-offs": cell(suite.loc[:, kinds == "other"]),
+            "onion hand-offs, by seed": ", ".join(f"{mean:.0f}" for mean in onions),
+            "validation": cell(validation),
+        }
+    return rows
+
+
+@cache
+def kind_of(name: str) -> str:
+    facts = kitchen.analyse(kitchen.load_level(name))
+    return "onions" if facts.must_pass[0] else "other" if facts.needs_handoff else "none"
+
+
+def gain(scores: pd.DataFrame, control: pd.DataFrame) -> str:
+    means = scores.mean(axis=1), control.mean(axis=1)
+    low, high = stats.ttest_ind(*means, equal_var=False).confidence_interval()
+    return f"{means[0].mean() - means[1].mean():+.0f} ({low:.0f} to {high:.0f})"
+
+
 def ablations() -> Rows:
     """The arms whose names have a plus sign. What stands before it names their control."""
     rows = {}
@@ -266,6 +298,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     "test-kitchens": test_kitchens,
     "other-budgets": other_budgets,
     "maze": maze,
+    "teachers": teachers,
     "ablations": ablations,
     "shipped-with-strangers": partial(shipped, ["held-out"]),
     "shipped": partial(shipped, ["self", "stay"]),

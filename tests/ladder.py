@@ -107,6 +107,9 @@ GROUPS = {
 }
 
 
+BUILDER = {"teacher.kind": "builder", "teacher.regret": "relative", "teacher.flexible": False}
+
+
 def settings(curriculum, changes=None):
     groups = declared_by(ok.CURRICULA[curriculum])
     own = {f"{g}.{key}": value for g in groups for key, value in GROUPS[g].items()}

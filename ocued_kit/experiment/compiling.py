@@ -15,7 +15,7 @@ from ocued_kit.settings import Settings
 QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 # A program takes these fields of its runner as arguments. Of a group, it takes the real numbers.
 VARIED = ("player", "partner", "given_levels", "anneal_steps", "ppo", "reward", "plr", "teacher")
-SIZES = ("replay",)  # Real numbers that decide the size of an array, and so cannot vary.
+SIZES = ("replay", "fresh")  # Real numbers that decide the size of an array, and so cannot vary.
 
 
 def quick_jit(function: Callable[..., Any]) -> Any:

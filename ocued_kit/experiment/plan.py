@@ -36,6 +36,7 @@ from ocued_kit.models.policy import POLICY_COPIES, Policy, PolicyCard, code_hash
 from ocued_kit.models.settings import Layers
 from ocued_kit.registry import Registry
 from ocued_kit.runners.fitting import check_sizes
+from ocued_kit.runners.paired import PAIRED
 from ocued_kit.runners.runner import CURRICULA, Runner
 from ocued_kit.settings import declared_by, is_built_in
 
@@ -164,7 +165,7 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
             "generated. To train in theirs, give it as --level."
         )
     card = card.model_copy(update={"recipe": config.recipe()})
-    plan = Plan(config, policies, population, stacked, card, notes + _unused(config), names, values)
+    plan = Plan(config, policies, population, stacked, card, notes, names, values)
     with naming_sources(values):
         if levels is None and size not in (None, env.generated_size()):
             raise KitError(
@@ -172,7 +173,7 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
             )
         runner = plan.runner(config.steps)
         _check_runner(runner, config)
-    plan.notes.extend(runner.notes())
+    notes += _unused(config, runner, values) + runner.notes()
     return plan
 
 
@@ -265,10 +266,15 @@ def _inherited(start: Policy, values: Layer, notes: list[str]) -> dict[str, Any]
     return inherited
 
 
-def _unused(config: Config) -> list[str]:
+def _unused(config: Config, runner: Runner, values: Layer) -> list[str]:
+    """Sentences on the settings that the user gave, and that do nothing in this run."""
     networks = {name: group for name, group in config if isinstance(group, Layers)}
-    keys = [f"{name}.{key}" for name, group in networks.items() for key in group.unused()]
-    return [f"Not used, because the network has no such part: {', '.join(keys)}."] if keys else []
+    lacking = [f"{name}.{key}" for name, group in networks.items() for key in group.unused()]
+    unused = {"the network has no such part": lacking}
+    unused |= runner.unused_keys() if isinstance(runner, PAIRED) else {}
+    asked = {key for key, each in values.items() if each.by == "user"}
+    found = {why: ", ".join(key for key in keys if key in asked) for why, keys in unused.items()}
+    return [f"Not used, because {why}: {keys}." for why, keys in found.items() if keys]
 
 
 def _check_fit(config: Config, env: Environment) -> None:

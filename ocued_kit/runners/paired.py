@@ -10,31 +10,25 @@ from pydantic import Field
 
 from ocued_kit.envs.stacks import join_stacks, take, where
 from ocued_kit.errors import KitError, about
-from ocued_kit.learning import rollout as playing
-from ocued_kit.learning.ppo import PPO, Metrics, Student, advantages_in
+from ocued_kit.learning.ppo import Metrics, Student
 from ocued_kit.learning.rollout import Rollout
-from ocued_kit.models.building import initial_params, observation_shape
-from ocued_kit.models.network import ActorCritic
-from ocued_kit.models.player import NetworkPlayer
-from ocued_kit.models.settings import Layers, NetworkSettings
 from ocued_kit.runners.buffer import Buffer
+from ocued_kit.runners.builder import Builder, BuilderSettings
+from ocued_kit.runners.chooser import Chooser, ChooserSettings
 from ocued_kit.runners.plr import PLRSettings, Replaying
 from ocued_kit.runners.runner import CURRICULA, Round, RunnerState, reported
 
 
-class TeacherSettings(Layers):
-    """The `teacher.*` settings. Its other PPO settings are the students'."""
+class TeacherSettings(ChooserSettings, BuilderSettings):
+    """The `teacher.*` settings. By default the teacher and its pay are the published ones."""
 
+    kind: Literal["builder", "chooser"] = "builder"
     students: int = Field(3, ge=2, le=64)
-    regret: Literal["absolute", "relative"] = "absolute"
+    regret: Literal["absolute", "relative", "relative-shaped"] = "absolute"
+    flexible: bool = False  # Whichever student does better on a level is its antagonist.
     replay: float = Field(0.0, ge=0, lt=1)
     repeats: int = Field(2, ge=1)
-    epochs: int | None = Field(None, ge=1)
-    minibatches: int = Field(4, ge=1)
-    learning_rate: float = Field(1e-3, gt=0)
-    entropy: float = Field(0.05, ge=0)
-    discount: float = Field(1.0, ge=0, le=1)
-    gae_lambda: float = Field(0.95, ge=0, le=1)
+    learning_rate: float = Field(1e-3, ge=0)
 
 
 class Results(NamedTuple):
@@ -60,6 +54,11 @@ def relative(regret: Array, best: Array) -> Array:
     return jnp.where(size == 0, 0.0, regret / size) ** 2
 
 
+def _with_students(state: RunnerState, students: Student) -> RunnerState:
+    antagonists = take(students, slice(ANTAGONIST, None))
+    return state.replace(student=take(students, PROTAGONIST), antagonist=antagonists)
+
+
 @CURRICULA.register("paired")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PAIRED(Replaying):
@@ -77,24 +76,25 @@ class PAIRED(Replaying):
     @reported
     def update(self, state: RunnerState) -> tuple[RunnerState, Round]:
         key, design_key, play_key, teach_key, draw_key = jax.random.split(state.key, 5)
-        designing, designs = self.design(design_key, state.teacher)  # The teacher builds levels.
+        students = join_stacks(take(state.student, None), state.antagonist)
+        designing, designs = self.design(design_key, state.teacher, students)
         buffer, levels = self._with_replays(draw_key, state.buffer, designs)
-        protagonist, antagonist, results = self._train_students(play_key, state, levels)
+        students, results = self._train_students(play_key, students, levels, state.buffer)
         regret = self.teacher_reward(results.best_return, results.mean_return)
-        if self.teacher.regret == "relative":
+        if self.teacher.regret != "absolute":
             regret = relative(regret, results.best_return.max(0))
         teacher, losses = self.teach(teach_key, state.teacher, designing, regret, state.student)
         if buffer is not None:  # REPAIRED: offer the levels to the students' one buffer.
             scores, best_returns = results.scored
             buffer = self._keep(buffer, levels, scores.mean(0), best_returns.max(0))
-        state = state.replace(key=key, student=protagonist, antagonist=antagonist)
-        state = state.replace(teacher=teacher, buffer=buffer)
+        state = _with_students(state, students).replace(key=key, teacher=teacher, buffer=buffer)
         return state, self._as_round(designs, results, regret, losses)
 
     def teacher_reward(self, best: Array, mean: Array) -> Array:
         """[level], from each student's best and mean return, [student, level]."""
-        regret = best[ANTAGONIST] - mean[PROTAGONIST]
-        return jnp.maximum(regret, 0)
+        if self.teacher.flexible:
+            return jnp.abs(mean[ANTAGONIST] - mean[PROTAGONIST])
+        return jnp.maximum(best[ANTAGONIST] - mean[PROTAGONIST], 0)
 
     @property
     def students(self) -> int:
@@ -103,23 +103,20 @@ class PAIRED(Replaying):
 
     def init(self, key: Array) -> RunnerState:
         key, teacher_key, student_key = jax.random.split(key, 3)
-        designer = self.env.designer()
-        network = ActorCritic(self._teachers_layers, designer.actions)
-        params = initial_params(teacher_key, network, observation_shape(designer, designer.view))
-        teacher = Student.create(NetworkPlayer(designer.view, network, params))
         students = jax.lax.map(self.new_student, jax.random.split(student_key, self.students))
-        state = RunnerState(key, take(students, PROTAGONIST), teacher=teacher)
+        teacher = self._kind.init(teacher_key, students)
         buffer = self._new_buffer() if self._replays else None
-        return state.replace(antagonist=take(students, slice(ANTAGONIST, None)), buffer=buffer)
+        return _with_students(RunnerState(key, students, teacher=teacher, buffer=buffer), students)
 
-    def design(self, key: Array, teacher: Student) -> tuple[Rollout, Any]:
-        """The teacher's episodes, and the stack of levels that they end in."""
-        designer, count = self.env.designer(), self._designs
-        noise_key, play_key = jax.random.split(key)
-        noise = jax.vmap(designer.random_level)(jax.random.split(noise_key, count))
-        seats = playing.self_play(designer, teacher.player, count, learns=True)
-        designing = playing.play(designer, play_key, noise, seats)
-        return designing, jax.vmap(designer.level)(take(designing.state, -1))
+    def design(self, key: Array, teacher: Any, students: Student) -> tuple[Any, Any]:
+        """What the teacher needs to learn from its designs, and then the designs as a stack."""
+        return self._kind.design(key, teacher, students)
+
+    def teach(
+        self, key: Array, teacher: Any, designing: Any, reward: Array, student: Student
+    ) -> tuple[Any, Metrics]:
+        """One update of the teacher, from each design's `reward`."""
+        return self._kind.teach(key, teacher, designing, reward, self.progress(student))
 
     def _with_replays(self, key: Array, buffer: Buffer | None, designs: Any) -> tuple[Any, Any]:
         """A level for each env: the designs, and then earlier ones, once the buffer is ready."""
@@ -131,38 +128,25 @@ class PAIRED(Replaying):
         return where(self.ready(buffer), (drawn, mixed), (buffer, levels))
 
     def _train_students(
-        self, key: Array, state: RunnerState, levels: Any
-    ) -> tuple[Student, Student, Results]:
-        """The protagonist and each antagonist play `levels` and learn, by one compiled program."""
+        self, key: Array, students: Student, levels: Any, buffer: Buffer | None
+    ) -> tuple[Student, Results]:
+        """Each of a stack of students plays `levels` and learns, by one compiled program."""
         repeats = jnp.arange(self.envs - self._replays).reshape(self._designs, -1)
 
         def train(turn: tuple[Array, Student]) -> tuple[Student, Results]:
             key, student = turn
             learned, rollout, losses = self.play_and_learn(key, student, levels)
             trial = self.trial(student, rollout)
-            scored = None if state.buffer is None else self._score(state.buffer, levels, trial)
-            if self.teacher.regret == "relative":  # Shaped reward pays on impossible levels.
+            scored = None if buffer is None else self._score(buffer, levels, trial)
+            if self.teacher.regret == "relative":  # Shaped reward pays on impossible levels too.
                 trial = trial.unshaped
             best, mean = trial.best_return[repeats].max(1), trial.mean_return[repeats].mean(1)
             return learned, Results(rollout, losses, best, mean, scored)
 
-        students = join_stacks(take(state.student, None), state.antagonist)
-        students, results = jax.lax.map(train, (jax.random.split(key, self.students), students))
-        return take(students, PROTAGONIST), take(students, slice(ANTAGONIST, None)), results
-
-    def teach(
-        self, key: Array, teacher: Student, designing: Rollout, reward: Array, student: Student
-    ) -> tuple[Student, Metrics]:
-        """One PPO update of the teacher, whose only reward comes on its last step."""
-        own = {"epochs", "minibatches", "learning_rate", "entropy", "discount", "gae_lambda"}
-        changes = {name: value for name, value in self.teacher if name in own and value is not None}
-        ppo = self.ppo.model_copy(update=changes)
-        advantage = advantages_in(designing, (designing.outcome.done * reward)[..., None], ppo)
-        return PPO().update(key, teacher, designing.learner, advantage, ppo, self.progress(student))
+        return jax.lax.map(train, (jax.random.split(key, self.students), students))
 
     def check(self) -> None:
         super().check()
-        self.env.require("designer", "A teacher designs the levels")
         if self.given_levels is not None:
             raise KitError(
                 "A teacher designs its own levels, so it cannot train on given ones.",
@@ -170,8 +154,10 @@ class PAIRED(Replaying):
             )
         if self.joint:
             raise KitError("A teacher designs levels, not partners. Set pairing.joint=false.")
-        with about("The teacher"):
-            _ = self._teachers_layers
+        if isinstance(self._kind, Builder):
+            self.env.require("designer", "A teacher designs the levels")
+            with about("The teacher"):
+                self._kind.layers()
         repeats, minibatches = self.teacher.repeats, self.teacher.minibatches
         if self.envs % (repeats * minibatches):
             raise KitError(
@@ -185,8 +171,20 @@ class PAIRED(Replaying):
                 f"Nothing is replayed: teacher.replay ({self.teacher.replay}) of {self.envs} envs "
                 "rounds down to 0, as a multiple of teacher.repeats times teacher.minibatches."
             ]
-        unused = not self.teacher.replay and self.plr != PLRSettings()
-        return ["Not used, because teacher.replay is 0: the plr.* settings."] if unused else []
+        return []
+
+    def unused_keys(self) -> dict[str, list[str]]:
+        """The settings that do nothing in this run, by the reason."""
+        other = BuilderSettings if self.teacher.kind == "chooser" else ChooserSettings
+        return {
+            f"teacher.kind is {self.teacher.kind}": other.dotted_keys("teacher."),
+            "teacher.replay is 0": [] if self.teacher.replay else PLRSettings.dotted_keys("plr."),
+        }
+
+    @property
+    def _kind(self) -> Any:
+        kind = Chooser if self.teacher.kind == "chooser" else Builder
+        return kind(self, self.teacher, self._designs)
 
     @property
     def _replays(self) -> int:
@@ -198,11 +196,6 @@ class PAIRED(Replaying):
     def _designs(self) -> int:
         return (self.envs - self._replays) // self.teacher.repeats
 
-    @property
-    def _teachers_layers(self) -> NetworkSettings:
-        own = self.teacher.model_dump(include=set(Layers.model_fields))
-        return NetworkSettings.checked(own | {"precision": self.player.network.settings.precision})
-
     def _as_round(self, designs: Any, results: Results, regret: Array, taught: Metrics) -> Round:
         """The protagonist's round. The teacher's losses and the others' returns are logged too."""
         rollout, losses = take((results.rollout, results.losses), PROTAGONIST)
@@ -210,8 +203,9 @@ class PAIRED(Replaying):
         if self.students > 1:
             returns = jax.vmap(Rollout.returns)(results.rollout)
             losses["antagonist_return"] = returns[ANTAGONIST:].mean(1).mean()
-        if self._replays:  # Then the designs are not all that the students train on.
-            facts = jax.vmap(self.env.describe)(designs)
+        fresh = int(self.teacher.fresh * self._designs) if self.teacher.kind == "chooser" else 0
+        if self._replays or fresh:  # Then the teacher's own are not all that the students train on.
+            facts = jax.vmap(self.env.describe)(take(designs, slice(self._designs - fresh)))
             losses |= {f"design_{name}": jnp.nanmean(fact) for name, fact in facts.items()}
         scores = jnp.append(regret.repeat(self.teacher.repeats), jnp.full(self._replays, jnp.nan))
         return Round(rollout, losses, scores, other_steps=(self.students - 1) * rollout.steps)
@@ -221,7 +215,7 @@ class PAIRED(Replaying):
 class PopulationPAIRED(PAIRED):
     """Any number of students, and whoever does best on a level is its antagonist."""
 
-    ignores: ClassVar = NO_COIN
+    ignores: ClassVar = NO_COIN | {"teacher.flexible": "its roles are never fixed"}
 
     def teacher_reward(self, best: Array, mean: Array) -> Array:
         return best.max(0) - mean.mean(0)  # The regret of the average student.
@@ -238,6 +232,8 @@ class Minimax(PAIRED):
     ignores: ClassVar = NO_COIN | {
         "teacher.students": "it has one",
         "teacher.regret": "its teacher is not paid in regret",
+        "teacher.flexible": "it has one student",
+        "teacher.kind": "a chooser cannot learn from pay that is negative",
     }
 
     def teacher_reward(self, best: Array, mean: Array) -> Array:

@@ -18,7 +18,7 @@ jax.monitoring.register_event_duration_secs_listener(
 )
 NUMBERS = {"seed": 1, "steps": 6 * ladder.ROUND, "ppo.learning_rate": 0.02, "ppo.entropy": 0.3}
 NUMBERS |= {"reward.scale": 2.0}
-OWN = {"plr": {"plr.temperature": 0.1}, "paired": {"teacher.entropy": 0.5, "plr.staleness": 0.9}}
+OWN = {"plr": {"plr.temperature": 0.1}, "paired": {"teacher.greed": 0.5, "plr.staleness": 0.9}}
 
 
 @pytest.mark.parametrize("curriculum", ladder.CURRICULA)

@@ -53,7 +53,7 @@ def test_a_stored_run_can_be_repeated_as_it_was_or_under_another_curriculum(tmp_
         ("accel", {"accel.start": "empty", "levels": "rooms-0"}, "Set accel.start=random"),
         ("accel", {"accel.parents": "hardest", "accel.parent_count": 200}, "cannot exceed envs"),
         ("accel", toy.SETTINGS, "ACCEL edits levels, but Cue has no method mutate"),
-        ("paired", toy.SETTINGS, "Cue has no method designer"),
+        ("minimax", toy.SETTINGS, "Cue has no method designer"),
         ("paired", {"levels": "rooms-0"}, "cannot train on given ones"),
         ("paired", {"teacher.students": 4}, "population-paired takes any number"),
         ("minimax", {"teacher.repeats": 3}, r"divisible by teacher.repeats \(3\)"),

@@ -29,9 +29,10 @@ def poisoned(student, factor=jnp.nan):
     return student.replace(player=student.player.replace(params=params))
 
 
-def test_a_teacher_that_diverges_stops_the_run_and_leaves_a_good_checkpoint(tmp_path):
+@pytest.mark.parametrize("curriculum", ["paired", "population-paired"])
+def test_a_teacher_that_diverges_stops_the_run_and_leaves_a_good_checkpoint(curriculum, tmp_path):
     with pytest.raises(ok.KitError, match=r"NaN.* for the teacher, .*teacher\.learning_rate"):
-        ladder.train("paired", {"teacher.learning_rate": 1e30}, tmp_path)
+        ladder.train(curriculum, {"teacher.learning_rate": 1e30}, tmp_path)
     _, arrays = tensor_file.load(max(tmp_path.glob("checkpoints/*")), "checkpoint", 2)
     assert all((abs(array) < 10).all() for name, array in arrays.items() if "params" in name)
 

@@ -206,7 +206,7 @@ def test_bfloat16_keeps_float32_weights_and_gives_nearly_the_same_values():
         ({"network.encoder": "cnn", "network.padding": "valid"}, "leave nothing of .* 5 by 5"),
         ({"network.memory": "s5", "network.memory_size": 6}, r"\(6\) must be divisible by 4"),
         (
-            {"curriculum": "paired", "teacher.memory": "s5", "teacher.memory_size": 6},
+            {"curriculum": "minimax", "teacher.memory": "s5", "teacher.memory_size": 6},
             "The teacher: With S5",
         ),
     ],

@@ -90,6 +90,17 @@ CHANGES = {
     "sfl.keep": 2,
     "sfl.share": 1,
 }
+CHOOSER = {
+    "teacher.kind": "builder",
+    "teacher.flexible": False,
+    "teacher.drafts": 2,
+    "teacher.revisions": 1,
+    "teacher.edits": 1,
+    "teacher.greed": 0,
+    "teacher.optimism": 1000,
+    "teacher.fresh": 0.5,
+    "teacher.sees_level": True,
+}
 LAYERS = {
     "teacher.encoder": "softmoe",
     "teacher.filters": [3],
@@ -108,7 +119,8 @@ USERS = {"plr": "plr", "accel": "parallel-accel", "teacher": "population-paired"
 @cache
 def logs(group, key=None):
     changes = {"accel.parents": "easiest"} if group == "accel" else {}
-    return ladder.train(USERS[group], changes | ({key: CHANGES[key]} if key else {})).logs
+    changes |= {key: (CHANGES | CHOOSER)[key]} if key else {}
+    return ladder.train(USERS.get(group, group), changes).logs
 
 
 @pytest.mark.parametrize(
@@ -116,7 +128,7 @@ def logs(group, key=None):
     [k for k in known_keys() if k.startswith(tuple(USERS)) and k not in ELSEWHERE],
 )
 def test_every_setting_changes_the_run(key):
-    group = key.split(".")[0]
+    group = "paired" if key in CHOOSER else key.split(".")[0]
     assert not logs(group, key).equals(logs(group))
 
 
