@@ -120,7 +120,8 @@ USERS = {"plr": "plr", "accel": "parallel-accel", "teacher": "population-paired"
 def logs(group, key=None):
     changes = {"accel.parents": "easiest"} if group == "accel" else {}
     changes |= {key: (CHANGES | CHOOSER)[key]} if key else {}
-    return ladder.train(USERS.get(group, group), changes).logs
+    run = ladder.train(USERS.get(group, group), changes)
+    return pd.concat([run.logs, run.snapshots])
 
 
 @pytest.mark.parametrize(
