@@ -102,7 +102,7 @@ class Engine:
             plan = traced.lower().compile().memory_analysis()
         if plan:
             require_memory(at_once * (plan.temp_size_in_bytes + plan.output_size_in_bytes), config)
-        self.threads = ThreadPoolExecutor(at_once)
+        self._threads = ThreadPoolExecutor(at_once)
         self.playing: list[Future[list[Chunk]]] = []
 
     def load(self, states: Sequence[RunnerState]) -> None:
@@ -130,17 +130,22 @@ class Engine:
 
         self._seconds: list[float] = []  # For each batch of seeds: how long a round took.
         firsts = range(0, len(stops), self._width) if any(stops) else []
-        self.playing = [self.threads.submit(play, first) for first in firsts]
+        self.playing = [self._threads.submit(play, first) for first in firsts]
 
     def finish(self) -> list[Chunk]:
         """Wait for the dispatch, and return each seed's chunk."""
         return list(chain(*(batch.result() for batch in self.playing)))
 
-    def speed_up(self) -> None:
-        """Double the rounds of a dispatch, as long as it still lasts about `SECONDS` at most."""
-        rounds = int(np.clip(SECONDS / sum(self._seconds), 1, min(2 * self.rounds, self._most)))
-        # The processes' clocks differ.
+    def speed_up(self, may: bool) -> None:
+        """If it `may`, double the rounds of a dispatch, up to about `SECONDS` of play."""
+        most = min(2 * self.rounds, self._most) if may else 1
+        rounds = int(np.clip(SECONDS / sum(self._seconds), 1, most))
+        # All processes follow the first, because their clocks differ and only it has the callback.
         self.rounds = int(multihost_utils.broadcast_one_to_all(rounds)) if self._mesh else rounds
+
+    def close(self) -> None:
+        """Wait for the seeds that are playing, and drop those that have yet to begin."""
+        self._threads.shutdown(cancel_futures=True)
 
     def _on_devices(self) -> AbstractContextManager[Any]:
         return jax.set_mesh(self._mesh) if self._mesh else nullcontext()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 
 import jax
@@ -87,7 +88,7 @@ def train_seeds(
     with tqdm(desc=label, total=total, initial=learned(), disable=not label, **units) as bar:
         engine = Engine(runner, [seed.state for seed in seeds], config, plan.is_built_in)
         bar.unpause()  # Compiling happens once, so it must not count in the time that is left.
-        with engine.threads:
+        with closing(engine):
             engine.start([seed.next_stop(seed.state) for seed in seeds])
             while engine.playing:
                 played = list(zip(seeds, engine.finish(), strict=True))  # Fit.
@@ -97,8 +98,7 @@ def train_seeds(
                     engine.load([seed.state for seed in seeds])
                     engine.start([seed.next_stop(seed.state) for seed in seeds])
                     continue
-                if not callback:  # A callback may stop the run after any round.
-                    engine.speed_up()
+                engine.speed_up(may=not callback)  # A callback may stop the run after any round.
                 for seed, fault in zip(seeds, faults, strict=True):
                     seed.failure = seed.failure or fault
                 engine.start([seed.next_stop(chunk.state) for seed, chunk in played])

@@ -58,11 +58,19 @@ def test_envs_that_the_devices_cannot_share_are_refused(found):
     assert "divisible by ppo.minibatches (2) times devices (3)" in found["uneven"]
 
 
-def on_two_processes(folders, steps):
+WITH_A_CALLBACK = """
+import contextlib, sys, ocued_kit.cli
+ocued_kit.log_to_wandb = lambda _: contextlib.nullcontext(lambda *_: print("row", file=sys.stderr))
+sys.argv += ["--wandb", "project"]
+ocued_kit.cli.main()
+"""
+
+
+def on_two_processes(folders, steps, program=("-m", "ocued_kit")):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     settings = TINY | {"steps": steps, "anneal_steps": 2 * ROUND}
-    command = [sys.executable, "-m", "ocued_kit", "train", "quick", "--coordinator", address]
+    command = [sys.executable, *program, "train", "quick", "--coordinator", address]
     command += ["--processes", "2", *(f"--set={key}={value}" for key, value in settings.items())]
     options = {"env": os.environ | ON_CPU, "stderr": subprocess.PIPE, "text": True}
     processes = [
@@ -82,7 +90,8 @@ def test_two_processes_match_one_device_and_resume(tmp_path):
     assert len(ok.load_run(apart[0]).logs) == 1 and not apart[1].exists()
     for message, code in on_two_processes(apart, 2 * ROUND):
         assert code == 1 and "must all see the same folder" in message
-    assert [code for _, code in on_two_processes([apart[0]] * 2, 2 * ROUND)] == [0, 0]
+    ended = on_two_processes([apart[0]] * 2, 2 * ROUND, ("-c", WITH_A_CALLBACK))
+    assert [(said.count("row\n"), code) for said, code in ended] == [(1, 0), (0, 0)]
 
     shared, alone = ok.load_run(apart[0]), train(steps=2 * ROUND)
     assert shared.config.devices == "all"

@@ -1,5 +1,7 @@
 """Many rounds in one call of the device."""
 
+import time
+
 import jax
 import jax.numpy as jnp
 import ladder
@@ -80,3 +82,21 @@ def test_a_nan_inside_a_dispatch_is_found_and_the_round_before_it_is_kept(calls,
     kept, sound = ok.load_run(tmp_path), toy.train(None, {"anneal_steps": 40 * 18}, steps=11 * 18)
     assert calls[3][0] == 8 and len(kept.logs) == 11
     assert same(kept.policy.params, sound.policy.params)
+
+
+def test_a_run_that_is_stopped_does_not_wait_for_the_seeds_that_are_still_in_line(monkeypatch):
+    trimmed, played = engine._trimmed, []
+
+    def slowly(*result):
+        played.append(1)
+        time.sleep(0.2 * (len(played) > 6))
+        return trimmed(*result)
+
+    def stop(config, row):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(engine, "THREADS", 1)
+    monkeypatch.setattr(engine, "_trimmed", slowly)
+    with pytest.raises(KeyboardInterrupt):
+        toy.train(seeds=6, callback=stop)
+    assert 6 <= len(played) < 12
