@@ -82,10 +82,11 @@ def _is_float32(value: Any) -> bool:
 
 
 @contextmanager
-def naming_sources(values: Layer, *keys: str) -> Iterator[None]:
+def naming_sources(values: Layer, *keys: str, suspects: tuple[str, ...] = ()) -> Iterator[None]:
     """End any refusal with the file, flag or preset that gave each value which it is about.
 
     It is about `keys`, or else the keys that it carries. A user's `check` need only name them.
+    If presets gave all of those, it is also about any of the `suspects` that the user gave.
     """
 
     def is_about(key: str, wanted: str) -> bool:
@@ -98,9 +99,12 @@ def naming_sources(values: Layer, *keys: str) -> Iterator[None]:
     except KitError as error:
         words = {word.strip("(),.:").partition("=")[0] for word in str(error).split()}
         wanted = keys or error.keys or words & values.keys()
-        by_source: dict[str, list[str]] = {}
+        users = [key for key in values if values[key].by != "preset"]
+        if not any(is_about(key, each) for key in users for each in wanted):
+            wanted = [*wanted, *(key for key in users if key.startswith(suspects))]
+        by_source: dict[str, dict[str, None]] = {}
         for key in sorted(values, key=lambda key: values[key].by == "preset"):
             if any(is_about(key, each) for each in wanted):
-                by_source.setdefault(values[key].source, []).append(values[key].key)
+                by_source.setdefault(values[key].source, {})[values[key].key] = None
         said = "; ".join(f"{source} gave {', '.join(own)}" for source, own in by_source.items())
         raise KitError(f"{error} ({said})" if said else error) from None

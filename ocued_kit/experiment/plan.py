@@ -136,7 +136,9 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
         with naming_sources(values, "init"):
             policies["init"] = start = cast(Policy, resolve(init, (), "policy to start from"))
         with naming_sources(values):
-            plain |= _inherited(start, values, notes)
+            inherited = _inherited(start, values, notes)
+        plain |= inherited
+        values |= {k: replace(values["init"], value=x, by="run") for k, x in inherited.items()}
     plain["partner"] = PARTNERS if population else partner
     plain |= {role: POLICY_COPIES[role] for role in policies}
     asked_for = {key.partition(".")[0] for key, each in values.items() if each.by == "user"}
@@ -166,7 +168,7 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
         )
     card = card.model_copy(update={"recipe": config.recipe()})
     plan = Plan(config, policies, population, stacked, card, notes, names, values)
-    with naming_sources(values):
+    with naming_sources(values, suspects=("curriculum", "wrappers.")):
         if levels is None and size not in (None, env.generated_size()):
             raise KitError(
                 f"The partner's view is fixed at {size}. Set env.height and env.width to it."

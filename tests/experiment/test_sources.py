@@ -36,6 +36,17 @@ def file(tmp_path, monkeypatch):
         ("seed = 1", "--set wrappers.none=1 --set view=local", "--set gave wrappers.none"),
         ("seed = 1", "--curriculum plr --set plr.score=none", "--set gave plr.score"),
         ("original.lr = 1", "", "a.toml gave original.lr"),
+        ('init = "walker"', "", "a.toml gave init; the preset quick gave env.name"),
+        (
+            "wrappers.image_turn = 1",
+            "",
+            "a.toml gave wrappers.image_turn; the preset quick gave view",
+        ),
+        (
+            'env.name = "toy"\nview = "toy-states"',
+            "--curriculum accel",
+            "--curriculum gave curriculum",
+        ),
         ("[sweep]\nseed = [1, -1]", "", "a.toml gave seed"),
         ("[curricula.prl]\nsteps = 1", "", "a.toml gave curricula.prl.steps"),
         ("plr.staleness = 0.1", "--steps 9", "a.toml gave plr.staleness"),
