@@ -29,8 +29,11 @@ class Counted(ladder.Ladder):
 @each_curriculum
 def test_the_logs_match_an_independent_count_of_steps_and_no_key_is_used_twice(curriculum):
     STEPS.clear()
-    with jax.debug_key_reuse(True):
+    jax.config.update("jax_debug_key_reuse", True)  # A `with` would not reach the engine's threads.
+    try:
         run = ladder.train(curriculum, {"env.name": "counted-ladder", "steps": 4 * ladder.ROUND})
+    finally:
+        jax.config.update("jax_debug_key_reuse", False)
     jax.effects_barrier()
     assert run.logs["steps_played"].iloc[-1] == len(STEPS)
     assert run.logs["steps_learned"].iloc[-1] == 4 * ladder.ROUND
