@@ -98,10 +98,10 @@ def naming_sources(values: Layer, *keys: str, suspects: tuple[str, ...] = ()) ->
         yield
     except KitError as error:
         words = {word.strip("(),.:").partition("=")[0] for word in str(error).split()}
-        wanted = keys or error.keys or words & values.keys()
+        wanted = [*(keys or error.keys or words & values.keys())]
         users = [key for key in values if values[key].by != "preset"]
         if not any(is_about(key, each) for key in users for each in wanted):
-            wanted = [*wanted, *(key for key in users if key.startswith(suspects))]
+            wanted += [key for key in users if key.startswith(suspects)]
         by_source: dict[str, dict[str, None]] = {}
         for key in sorted(values, key=lambda key: values[key].by == "preset"):
             if any(is_about(key, each) for each in wanted):

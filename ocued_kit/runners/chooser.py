@@ -88,7 +88,8 @@ class Chooser:
         def choose(key: Array, drafts: Any) -> Any:
             look_key, luck_key = jax.random.split(key)
             features = self.features(look_key, students, drafts)
-            expected = nn.sigmoid(PayModel().apply(teacher.params, features))
+            logits: Any = PayModel().apply(teacher.params, features)
+            expected = nn.sigmoid(logits)
             novelty = jnp.sum(features @ doubt * features, 2).mean(1)  # As in LinUCB.
             merit = own.greed * jnp.log(expected + own.optimism * novelty) * (teacher.count > 0)
             merit += jax.random.gumbel(luck_key, merit.shape)  # So the best are a softmax's draws.
@@ -148,4 +149,5 @@ class Chooser:
         fitted, errors = jax.lax.scan(descend, (teacher.params, teacher.optimiser), batches)
         # An infinite loss stops the run, so a model that has turned NaN must report one.
         metrics = {"loss": jnp.nan_to_num(errors.mean(), nan=jnp.inf, posinf=jnp.inf)}
-        return Experience(*fitted, features, pay, count), metrics
+        params, moments = fitted
+        return Experience(params, moments, features, pay, count), metrics
