@@ -130,10 +130,11 @@ class Chooser:
     ) -> tuple[Experience, Metrics]:
         """Remember what the designs paid, and fit the model to all that is remembered."""
         adam = optax.adamw(self.settings.learning_rate, weight_decay=0.1)
-        remembered = join_stacks((features, pay.clip(0)), (teacher.features, teacher.pay))
+        remembered = join_stacks((features, pay), (teacher.features, teacher.pay))
         features, pay = take(remembered, slice(len(teacher.pay)))
         count = jnp.minimum(teacher.count + self.designs, len(pay))
-        shares = pay / jnp.maximum(pay.max(), 1)  # Absolute regret may be more than 1.
+        shares = pay - jnp.minimum(pay.min(), 0)  # Only relative regret already lies in 0 to 1.
+        shares /= jnp.maximum(shares.max(), 1)
 
         def loss(params: Any, picked: Array) -> Array:
             logits = PayModel().apply(params, features[picked])

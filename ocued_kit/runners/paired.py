@@ -158,7 +158,7 @@ class PAIRED(Replaying):
             self.env.require("designer", "A teacher designs the levels")
             with about("The teacher"):
                 self._kind.layers()
-        repeats, minibatches = self.teacher.repeats, self.teacher.minibatches
+        repeats, minibatches = self.teacher.repeats, self._minibatches
         if self.envs % (repeats * minibatches):
             raise KitError(
                 f"envs ({self.envs}) must be divisible by teacher.repeats ({repeats}) times "
@@ -187,9 +187,13 @@ class PAIRED(Replaying):
         return kind(self, self.teacher, self._designs)
 
     @property
+    def _minibatches(self) -> int:
+        return self.teacher.minibatches if self.teacher.kind == "builder" else 1
+
+    @property
     def _replays(self) -> int:
         """Envs that replay. They are rounded down, so that the designs fill whole minibatches."""
-        unit = self.teacher.repeats * self.teacher.minibatches
+        unit = self.teacher.repeats * self._minibatches
         return int(self.teacher.replay * self.envs / unit) * unit
 
     @property
@@ -233,7 +237,6 @@ class Minimax(PAIRED):
         "teacher.students": "it has one",
         "teacher.regret": "its teacher is not paid in regret",
         "teacher.flexible": "it has one student",
-        "teacher.kind": "a chooser cannot learn from pay that is negative",
     }
 
     def teacher_reward(self, best: Array, mean: Array) -> Array:
