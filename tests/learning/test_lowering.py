@@ -63,6 +63,7 @@ def waits_in_step_loops(traced, platform, lengths):
     [
         ("chef", "sfl"),
         ("gpu", "paired"),
+        ("quick", "paired"),
         ("local", "dr"),
         ("quick", "sfl"),
         ("maze", "accel"),
@@ -75,7 +76,7 @@ def test_no_step_of_a_rollout_makes_a_gpu_wait_for_the_host(preset, curriculum):
     partner = {"partner": "partner-design"} if curriculum == "sfl" else {}
     runner = make_plan(preset, {"curriculum": curriculum} | partner).runner(1)
     lengths = {runner.rollout_steps}
-    if curriculum == "minimax":
+    if curriculum == "minimax" or preset == "gpu":
         lengths.add(runner.env.designer().time_limit)
     if curriculum in ("sfl", "accel"):
         lengths.add(runner.sfl.try_steps if curriculum == "sfl" else runner.round_steps)

@@ -18,7 +18,7 @@ from ocued_kit.learning.partners import FrozenPopulation
 from ocued_kit.learning.ppo import PPO, Metrics, Student, advantages
 from ocued_kit.learning.rollout import Trajectory, side_by_side
 from ocued_kit.models.player import NetworkPlayer
-from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
+from ocued_kit.runners.runner import CURRICULA, Round, Runner, RunnerState, reported
 
 
 class Either(Player):
@@ -78,7 +78,8 @@ class JudgeLearner(PPO):
 class FriendOrFoe(Runner):
     """Trains the judge. The chef trusts at random, so the judge sees both stances in both roles."""
 
-    def update(self, state: RunnerState) -> tuple[RunnerState, Metrics]:
+    @reported
+    def update(self, state: RunnerState) -> tuple[RunnerState, Round]:
         key, level_key, who_key, role_key, stance_key, play_key, learn_key = jax.random.split(
             state.key, 7
         )
@@ -99,7 +100,7 @@ class FriendOrFoe(Runner):
         student, losses = JudgeLearner().update(
             learn_key, student, seen, truth, self.ppo, self.progress(student)
         )
-        return state.replace(key=key, student=student), self.report(rollout) | losses
+        return state.replace(key=key, student=student), Round(rollout, losses)
 
     def two_faced(self, key: Array, is_saboteur: Array) -> Either:
         """A helper and a saboteur from the line-up, who share a seat."""

@@ -18,7 +18,7 @@ from ocued_kit.labs.subgoals.graph import Graph
 from ocued_kit.labs.subgoals.predicates import GOAL, START
 from ocued_kit.learning.ppo import Metrics
 from ocued_kit.models.policy import Policy
-from ocued_kit.runners.runner import CURRICULA, Runner, RunnerState
+from ocued_kit.runners.runner import CURRICULA, Round, Runner, RunnerState, reported
 
 STATES = ("waiting", "open", "learned", "dropped")  # Of an edge. The logs hold their numbers.
 
@@ -47,7 +47,8 @@ class Teacher(Runner):
         routes = jnp.zeros((nodes, nodes), bool).at[0, 0].set(True)
         return super().init(key).replace(extra=Marks(zeros, zeros, zeros > 0, routes))
 
-    def update(self, state: RunnerState) -> tuple[RunnerState, Metrics]:
+    @reported
+    def update(self, state: RunnerState) -> tuple[RunnerState, Round]:
         key, pick_key, level_key, play_key = jax.random.split(state.key, 4)
         marks, chances = state.extra, self.chances(state.extra)
         picked = jax.random.choice(pick_key, len(chances), (self.envs,), p=chances)
@@ -60,8 +61,8 @@ class Teacher(Runner):
         first_end = rollout.outcome.done.argmax(0)
         won = ~rollout.outcome.truncated[first_end, jnp.arange(self.envs)]
         marks = self.marked(marks, picked, won)
-        metrics = self.report(rollout) | losses | self._logged(marks, chances)
-        return RunnerState(key, student, marks), metrics
+        happened = Round(rollout, losses | self._logged(marks, chances))
+        return RunnerState(key, student, marks), happened
 
     def states(self, marks: Marks) -> Array:
         """int[edge]: a place in STATES. An edge is dropped unless new nodes lead on to the goal."""
