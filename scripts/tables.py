@@ -164,7 +164,7 @@ def teachers() -> Rows:
         onions = suite.loc[:, kinds == "onions"].mean(axis=1)
         rows[f"`{name}`"] = {
             "suite": cell(suite),
-            "gain": gain(suite, of_arm(runs["paper/paired, frozen"], "suite")) * ("," not in name),
+            "gain": gain(runs, name, "suite"),
             "no hand-off": cell(suite.loc[:, kinds == "none"]),
             "other hand-offs": cell(suite.loc[:, kinds == "other"]),
             "onion hand-offs, by seed": ", ".join(f"{mean:.0f}" for mean in onions),
@@ -179,10 +179,23 @@ def kind_of(name: str) -> str:
     return "onions" if facts.must_pass[0] else "other" if facts.needs_handoff else "none"
 
 
-def gain(scores: pd.DataFrame, control: pd.DataFrame) -> str:
-    means = scores.mean(axis=1), control.mean(axis=1)
+def gain(runs: dict[str, pd.DataFrame], name: str, test: str) -> str:
+    """Of an arm over its frozen twin, if it has one."""
+    if (frozen := f"{name}, frozen") not in runs:
+        return ""
+    means = [of_arm(runs[each], test).mean(axis=1) for each in (name, frozen)]
     low, high = stats.ttest_ind(*means, equal_var=False).confidence_interval()
-    return f"{means[0].mean() - means[1].mean():+.0f} ({low:.0f} to {high:.0f})"
+    return f"{means[0].mean() - means[1].mean():+.0f} ({low:z.0f} to {high:z.0f})"
+
+
+def maze_teachers() -> Rows:
+    runs, rows = arms("teachers-maze"), {}
+    for name, own in runs.items():
+        rows[f"`{name}`"] = {}
+        for test in ("validation", "test"):
+            rows[f"`{name}`"][f"{test}, %"] = cell(of_arm(own, test))
+            rows[f"`{name}`"][f"gain in {test}"] = gain(runs, name, test)
+    return rows
 
 
 def ablations() -> Rows:
@@ -299,6 +312,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     "other-budgets": other_budgets,
     "maze": maze,
     "teachers": teachers,
+    "teachers-maze": maze_teachers,
     "ablations": ablations,
     "shipped-with-strangers": partial(shipped, ["held-out"]),
     "shipped": partial(shipped, ["self", "stay"]),
