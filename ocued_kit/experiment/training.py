@@ -85,26 +85,28 @@ def train_groups(
     groups: list[sweeping.Group], callback: Callback | None, progress: bool
 ) -> list[Run]:
     """Train runs that have all been checked, one group of seeds after another."""
-    begun: list[Seed] = []
+    runs: list[Run] = []
     failures = []  # A run that diverges must not keep the rest of a sweep from its turn.
     for group in groups:
         sweeping.TRAINING.set(group.name)
+        begun: list[Seed] = []
         # Seeds that were first started with other steps anneal at another pace, so train apart.
         for _, together in groupby(group.jobs, lambda folder: folder.config.anneal_steps):
             try:
                 with within_memory(group.plan.config):
                     _train_together(group.name, list(together), begun, callback, progress)
             except KeyboardInterrupt:
-                if not begun:
-                    raise
-                raise Interrupted([seed.run() for seed in begun]) from None
-        for seed in begun[-len(group.jobs) :]:
+                if runs or begun:
+                    raise Interrupted(runs + [seed.run() for seed in begun]) from None
+                raise
+        for seed in begun:
+            runs.append(seed.run())
             who = f"{group.name} seed {seed.folder.config.seed}: ".lstrip()
             if seed.failure:
-                failures.append(who * bool(group.name or len(group.jobs) > 1) + seed.failure)
+                failures.append(f"{who if group.name or len(begun) > 1 else ''}{seed.failure}")
     if failures:
         raise KitError("\n".join(failures))
-    return [seed.run() for seed in begun]
+    return runs
 
 
 def _train_together(
