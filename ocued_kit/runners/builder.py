@@ -36,6 +36,8 @@ class Builder:
     settings: Any
     designs: int
 
+    fresh = 0  # It leaves none of its designs to the generator.
+
     def init(self, key: Array, students: Student) -> Student:
         """A teacher with fresh weights. It is a student too, of the game of building levels."""
         designer = self.runner.env.designer()

@@ -67,6 +67,11 @@ class Chooser:
     settings: Any
     designs: int
 
+    @property
+    def fresh(self) -> int:
+        """How many of the designs, the last ones, it leaves to the generator."""
+        return int(self.settings.fresh * self.designs)
+
     def init(self, key: Array, students: Student) -> Experience:
         """A teacher who expects the same pay everywhere."""
 
@@ -81,7 +86,7 @@ class Chooser:
 
     def design(self, key: Array, teacher: Experience, students: Student) -> tuple[Array, Any]:
         """The designs' features, and the designs: random drafts, chosen and edited in turns."""
-        own, env, fresh = self.settings, self.runner.env, int(self.settings.fresh * self.designs)
+        own, env, fresh = self.settings, self.runner.env, self.fresh
         count, known = self.designs - fresh, jax.lax.collapse(teacher.features, 0, 2)
         doubt = jnp.linalg.inv(known.T @ known + RIDGE * jnp.eye(known.shape[1]))
 

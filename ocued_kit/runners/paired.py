@@ -207,7 +207,7 @@ class PAIRED(Replaying):
         if self.students > 1:
             returns = jax.vmap(Rollout.returns)(results.rollout)
             losses["antagonist_return"] = returns[ANTAGONIST:].mean(1).mean()
-        fresh = int(self.teacher.fresh * self._designs) if self.teacher.kind == "chooser" else 0
+        fresh = self._kind.fresh
         if self._replays or fresh:  # Then the teacher's own are not all that the students train on.
             facts = jax.vmap(self.env.describe)(take(designs, slice(self._designs - fresh)))
             losses |= {f"design_{name}": jnp.nanmean(fact) for name, fact in facts.items()}
