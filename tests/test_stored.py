@@ -208,6 +208,7 @@ def test_a_stored_set_of_games_opens_whole_as_actions_and_as_a_table():
             },
         ),
         ("checkpoint-2/paired", 2, {}),
+        ("checkpoint-2/paired-chooser", 2, {}),
     ],
 )
 def test_a_stored_checkpoint_is_taken_up_with_every_array(run, version, moved, tmp_path):
