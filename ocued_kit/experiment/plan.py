@@ -111,8 +111,7 @@ class Plan:
             members: list[Any] = [partner_for(env, p) for p in self.population.policies().values()]
             return FrozenPopulation(members[0].view, stack(members))
         if self.config.partner == DESIGN:
-            twin: Any = partner_for(env, start)
-            return DesignedPartner(twin.view, twin, self.config.pairing, env.stay_action)
+            return DesignedPartner.of(partner_for(env, start), self.config.pairing, env)
         return partner_for(env, self.policies.get("partner", self.config.partner))
 
 

@@ -8,7 +8,7 @@ from flax import struct
 from jax import Array
 from pydantic import Field
 
-from ocued_kit.envs.contract import Decision, Observation, Player
+from ocued_kit.envs.contract import Decision, Environment, Observation, Player
 from ocued_kit.envs.stacks import count_of, take, where
 from ocued_kit.learning.parallel import skip_unless
 from ocued_kit.models.player import NetworkPlayer, sample
@@ -83,6 +83,11 @@ class DesignedPartner(DrawnPartner):
     settings: PairingSettings = struct.field(pytree_node=False)
     stay_action: int = struct.field(pytree_node=False)
     flawed: Array | bool = True  # [env]. Where it is not, the game is self-play.
+
+    @classmethod
+    def of(cls, twin: Any, settings: PairingSettings, env: Environment) -> "DesignedPartner":
+        """The partner that `settings` ask for."""
+        return cls(twin.view, twin, settings, env.stay_action)
 
     @property
     def plans(self) -> bool:
