@@ -29,13 +29,17 @@ def tagged(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", [])
 
 
+def code_of(solution: NotebookNode) -> str:
+    (code,) = re.findall(r"```python\n(.*?)```", solution.source, re.DOTALL)
+    return code
+
+
 def solved(notebook: NotebookNode) -> NotebookNode:
     """After each solution come its code and its other answers, as cells that run."""
     copy = deepcopy(notebook)
     for place, cell in reversed(list(enumerate(copy.cells, 1))):
         if tagged(cell, "solution"):
-            (code,) = re.findall(r"```python\n(.*?)```", cell.source, re.DOTALL)
-            texts = code, other_answers(cell)
+            texts = code_of(cell), other_answers(cell)
             copy.cells[place:place] = [new_code_cell(t, metadata={"tags": [ADDED]}) for t in texts]
     return copy
 

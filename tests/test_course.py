@@ -9,6 +9,8 @@ import sys
 import types
 
 import course
+import grading
+import hand_ins
 import jax
 import nbformat
 import pytest
@@ -43,6 +45,16 @@ def test_every_exercise_has_a_check_and_a_folded_solution_that_calls_it(book):
         wrong = solution.metadata.wrong
         assert all(call.startswith(name) for call in [*wrong, *solution.metadata.get("right", [])])
         assert all(wrong.values()) and len({*wrong.values()}) >= 2, f"{name} names no two mistakes."
+
+
+@pytest.mark.parametrize("name", BOOKS)
+def test_marking_knows_each_notebook_under_any_name_and_finds_its_checks(name):
+    assert hand_ins.recognise(course.hand_out(BOOKS[name], "kit.whl"), "mine", BOOKS) == name
+    asked = grading.exercises(BOOKS[name])
+    assert len({exercise.check for exercise in asked}) == len(asked) >= 2
+    assert all(exercise.check.partition(".")[0] in exercise.definitions for exercise in asked)
+    unanswered = grading.grade(course.hand_out(BOOKS[name], "kit.whl"), asked, course.COURSE, 60)
+    assert unanswered.marks == [0] * len(asked)
 
 
 def test_the_index_lists_every_notebook():
