@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 RUN ?= runs/quick
-OUT ?= build/course
+OUT ?= build/$@
 WORKERS ?= 2
 # The tests start Python dozens of times, so it may keep its bytecode.
 PYTEST := PATH="$(abspath $(BIN)):$$PATH" PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
-.PHONY: train test check lab lint notebooks course
+.PHONY: train test check lab lint notebooks course mark site
 
 # Train a chef, print its table on the test kitchens, and draw it.
 train: $(VENV)/kit.installed
@@ -39,6 +39,16 @@ notebooks: $(VENV)/dev.installed
 course: export COURSE_SOURCE := $(value SOURCE)
 course: $(VENV)/notebooks.installed
 	$(BIN)/python scripts/course.py hand-out --source="$$COURSE_SOURCE" --out="$(OUT)"
+
+# A table of marks, and feedback, for the notebooks in the folder FROM. This runs the students' code.
+mark: export MARK_FROM := $(value FROM)
+mark: $(VENV)/mark.installed
+	$(BIN)/python scripts/mark.py --out="$(OUT)" --workers=$(WORKERS) $(if $(LIMIT),--limit=$(LIMIT)) -- "$$MARK_FROM"
+
+# The course, the manual and an API reference as a static site. COLAB is where the notebooks are.
+site: export SITE_COLAB := $(value COLAB)
+site: $(VENV)/site.installed
+	$(BIN)/python website/build.py --colab="$$SITE_COLAB"
 
 $(BIN)/pip:
 	@$(PYTHON) -c "import sys; sys.version_info < (3, 11) and sys.exit('Python 3.11 or newer is needed. Name it, as in: make train PYTHON=python3.12')"
