@@ -218,18 +218,11 @@ class PPO:
 def optimiser(ppo: PPOSettings, without_muon: tuple[str, ...] = ()) -> optax.GradientTransformation:
     """From a gradient to a change of the weights."""
     is_muon = ppo.optimiser == "muon"
+    # As in the paper, the actor's gradient and the critic's are limited separately.
+    clips = dict.fromkeys([True, False], optax.clip_by_global_norm(ppo.max_grad_norm))
     return optax.chain(
-        optax.stateless(lambda gradient, _: clip(gradient, ppo.max_grad_norm)),
+        optax.partition(clips, lambda layers: {name: name.startswith("actor") for name in layers}),
         optax.scale_by_adam(eps=1e-5),
         optax.stateless(lambda step, _: even_out(step, without_muon) if is_muon else step),
         optax.scale_by_learning_rate(ppo.learning_rate),
     )
-
-
-def clip(gradient: Any, max_norm: float) -> dict[str, Any]:
-    """Limit the actor's gradient and the critic's separately, as the paper does."""
-    clipped: dict[str, Any] = {}
-    for owner in ("actor", "critic"):
-        part = {name: layer for name, layer in gradient.items() if name.startswith(owner)}
-        clipped |= optax.clip_by_global_norm(max_norm).update(part, optax.EmptyState())[0]
-    return clipped

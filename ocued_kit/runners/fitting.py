@@ -43,12 +43,14 @@ def check_sizes(runner: Runner) -> None:
     if (steps := envs * runner.round_steps) > MAX_ROUND:
         raise KitError(
             f"A round would play {steps:,} steps, and the limit is {MAX_ROUND:,}. Lower envs "
-            f"({envs}), env.time_limit ({time_limit}) or rollout_steps ({runner.rollout_steps})."
+            f"({envs}), env.time_limit ({time_limit}) or rollout_steps ({runner.rollout_steps}).",
+            keys=["envs", "env.time_limit", "rollout_steps"],
         )
     if runner.round_steps % runner.rollout_steps:
         raise KitError(
             f"env.time_limit ({time_limit}) must be divisible by rollout_steps "
-            f"({runner.rollout_steps}), because a round plays whole episodes."
+            f"({runner.rollout_steps}), because a round plays whole episodes.",
+            keys=["env.time_limit", "rollout_steps"],
         )
 
 

@@ -174,7 +174,6 @@ class PAIRED(Replaying):
         return []
 
     def unused_keys(self) -> dict[str, list[str]]:
-        """The settings that do nothing in this run, by the reason."""
         other = BuilderSettings if self.teacher.kind == "chooser" else ChooserSettings
         return {
             f"teacher.kind is {self.teacher.kind}": other.dotted_keys("teacher."),

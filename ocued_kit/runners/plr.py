@@ -135,6 +135,6 @@ class PLR(Replaying):
         return self._keep(buffer, rollout.levels, scores, best_returns, edits), scores
 
     @property
-    def patience(self) -> int:
+    def patience(self) -> int:  # type: ignore[override]
         filling = 4 * self.plr.min_fill * self.plr.buffer_size / self.envs
         return super().patience + int(filling + 30 / self.plr.replay_chance)

@@ -14,25 +14,16 @@ from jax import Array
 from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.envs.stacks import count_of, take
 from ocued_kit.errors import unknown
+from ocued_kit.learning import ppo as learning
 from ocued_kit.learning import rollout as playing
 from ocued_kit.learning.parallel import only_if
 from ocued_kit.learning.partners import DesignedPartner, DrawnPartner
-from ocued_kit.learning.ppo import (
-    PPO,
-    Metrics,
-    PPOSettings,
-    RewardSettings,
-    Student,
-    advantages_in,
-    training_reward,
-)
+from ocued_kit.learning.ppo import PPO, Metrics, PPOSettings, RewardSettings, Student
 from ocued_kit.learning.rollout import Pairing, Rollout, Seat, level_of
 from ocued_kit.models.building import initial_params, observation_shape, refuse_held_out
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.registry import Registry
 from ocued_kit.runners.scores import Trial
-
-NO_LOSSES = dict.fromkeys(["loss", "value_loss", "entropy", "kl"], float("nan"))
 
 
 class RunnerState(struct.PyTreeNode):
@@ -50,7 +41,7 @@ class Round(struct.PyTreeNode):
     """What happened in a round."""
 
     rollout: Rollout  # The games that the student learned from, or else was only scored on.
-    losses: Any = struct.field(default_factory=NO_LOSSES.copy)  # Numbers to log, by name.
+    losses: Any = None  # Numbers to log, by name.
     scores: Any = None  # [env]
     edits: Any = None  # [env]
     replayed: Any = None  # Whether the levels came from a buffer.
@@ -59,9 +50,10 @@ class Round(struct.PyTreeNode):
     learn_from: int | None = struct.field(pytree_node=False, default=None)  # The first envs only.
 
 
-def reported(
-    update: Callable[[Any, RunnerState], tuple[RunnerState, Any]],
-) -> Callable[[Any, RunnerState], tuple[RunnerState, Metrics]]:
+Update = Callable[[Any, RunnerState], tuple[RunnerState, Any]]
+
+
+def reported(update: Update) -> Update:
     """Lets an `update` return what happened. Its caller gets metrics, made by `report_round`."""
 
     @wraps(update)
@@ -89,6 +81,7 @@ class Runner(ABC):
     learner: PPO = field(default=PPO(), kw_only=True)
 
     ignores: ClassVar[dict[str, str]] = {}  # Settings that would do nothing here, and why.
+    patience: ClassVar[int] = 200  # After so many rounds without learning, a run counts as stuck.
     set_by_the_run: ClassVar = (
         *("env", "player", "ppo", "reward", "envs", "rollout_steps", "anneal_steps"),
         *("given_levels", "partner", "joint", "learner", "score_settings"),
@@ -147,7 +140,7 @@ class Runner(ABC):
 
     def learn(self, key: Array, student: Student, rollout: Rollout) -> tuple[Student, Metrics]:
         """One update by the learner, on what `student` did in `rollout`."""
-        advantage = advantages_in(rollout, self._reward(student, rollout), self.ppo)
+        advantage = learning.advantages_in(rollout, self._reward(student, rollout), self.ppo)
         progress = self.progress(student)
         return self.learner.update(key, student, rollout.learner, advantage, self.ppo, progress)
 
@@ -191,7 +184,7 @@ class Runner(ABC):
         return Trial(
             reward=reward,
             values=learner.decision.values,
-            advantage=advantages_in(rollout, reward, self.ppo),
+            advantage=learning.advantages_in(rollout, reward, self.ppo),
             done=rollout.outcome.done,
             record=jnp.full(reward.shape[1], -jnp.inf),
             last_score=jnp.zeros(reward.shape[1]),
@@ -227,7 +220,7 @@ class Runner(ABC):
             metrics[name] = jnp.where(happened.played, metrics[name], jnp.nan)
         if happened.replayed is not None:
             metrics["replayed"] = happened.replayed
-        return metrics | happened.losses
+        return metrics | (happened.losses or {})
 
     def progress(self, student: Student) -> Array:
         """How far annealing has gone: 0 at the start, and 1 after `anneal_steps`."""
@@ -240,15 +233,14 @@ class Runner(ABC):
         """For the user, on settings that go unused."""
         return []
 
+    def unused_keys(self) -> dict[str, list[str]]:
+        """The settings that do nothing in this run, by the reason. A user who gave one is told."""
+        return {}
+
     @property
     def round_steps(self) -> int:
         """How many steps each env plays in a round: a time limit, or a rollout if that is more."""
         return max(self.env.time_limit, self.rollout_steps)
-
-    @property
-    def patience(self) -> int:
-        """How many rounds may pass without learning before the run is taken to be stuck."""
-        return 200
 
     def _draw_levels(self, key: Array, count: int) -> Any:
         if self.given_levels is None:
@@ -257,7 +249,7 @@ class Runner(ABC):
         return take(self.given_levels, picked)
 
     def _reward(self, student: Student, rollout: Rollout) -> Array:
-        reward = training_reward(rollout.outcome, self.reward, self.progress(student))
+        reward = learning.training_reward(rollout.outcome, self.reward, self.progress(student))
         return jnp.take_along_axis(reward, rollout.learner.agents[None], axis=2)
 
 

@@ -42,13 +42,12 @@ class Trial(struct.PyTreeNode):
     @property
     def mean_return(self) -> Array:
         """[env]: over the episodes that ended. A team's return is the mean of its agents'."""
-        return jnp.mean(episode_totals(self.reward.mean(-1), self.done), 0, where=self.done)
+        return jnp.mean(self._totals(), 0, where=self.done)
 
     @property
     def best_return(self) -> Array:
         """[env]: the best ever seen on the level, this visit included."""
-        totals = episode_totals(self.reward.mean(-1), self.done)
-        return jnp.maximum(self.record, jnp.where(self.done, totals, -jnp.inf).max(0))
+        return jnp.maximum(self.record, jnp.where(self.done, self._totals(), -jnp.inf).max(0))
 
     @property
     def unshaped(self) -> "Trial":
@@ -56,18 +55,18 @@ class Trial(struct.PyTreeNode):
         no_record = jnp.full_like(self.record, -jnp.inf)
         return self.replace(reward=self.env_reward[..., None], record=no_record)
 
+    def _totals(self) -> Array:
+        """[time, env]: what each episode has earned so far, which is its return where `done`."""
+
+        def forwards(before: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+            total = before + step[0]
+            return jnp.where(step[1], 0.0, total), total
+
+        reward = self.reward.mean(-1)
+        return jax.lax.scan(forwards, jnp.zeros_like(reward[0]), (reward, self.done))[1]
+
 
 SCORES: Registry[Callable[..., Array]] = Registry("score")
-
-
-def episode_totals(reward: Array, done: Array) -> Array:
-    """[time, env]: what each episode has earned so far, which is its return where `done`."""
-
-    def forwards(before: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
-        total = before + step[0]
-        return jnp.where(step[1], 0.0, total), total
-
-    return jax.lax.scan(forwards, jnp.zeros_like(reward[0]), (reward, done))[1]
 
 
 def if_possible(trial: Trial, score: Array) -> Array:

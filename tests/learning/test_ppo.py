@@ -14,7 +14,7 @@ from ocued_kit.learning.ppo import (
     PPOSettings,
     RewardSettings,
     advantages,
-    clip,
+    optimiser,
     training_reward,
 )
 from ocued_kit.learning.rollout import Trajectory
@@ -76,7 +76,10 @@ def test_tagged_data_keeps_its_tags_through_shuffling():
 
 
 def test_actor_and_critic_are_clipped_apart():
-    clipped = clip({"actor_head": jnp.array([3.0, 4.0]), "critic_head": jnp.array([0.1])}, 0.5)
+    gradient = {"actor_head": jnp.array([3.0, 4.0]), "critic_head": jnp.array([0.1])}
+    chain = optimiser(PPOSettings(max_grad_norm=0.5))
+    adam = jax.jit(chain.update)(gradient, chain.init(gradient))[1][1]
+    clipped = {name: 10 * mean for name, mean in adam.mu.items()}  # It keeps a tenth of the first.
     assert clipped["actor_head"].tolist() == pytest.approx([0.3, 0.4])
     assert clipped["critic_head"].tolist() == pytest.approx([0.1])
 
