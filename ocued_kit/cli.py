@@ -6,29 +6,28 @@ import shlex
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from tomllib import TOMLDecodeError
 from typing import Annotated, Any
 
+import jax
 import typer
 from typer import Argument, Option
 
 import ocued_kit as ok
 from ocued_kit.arguments import as_path
 from ocued_kit.benchmarks.command import bench
-from ocued_kit.envs import kitchen
-from ocued_kit.envs.kitchen.analysis import PASSABLE
 from ocued_kit.envs.level_value import MAX_TEXT
+from ocued_kit.envs.settings import EnvSettings
 from ocued_kit.errors import about
 from ocued_kit.evaluation.partners import DESIGN, baselines_for
 from ocued_kit.evaluation.population import HELD_OUT
 from ocued_kit.evaluation.statistics import seed_matrix, worst_tenth
 from ocued_kit.experiment import presets, reports
-from ocued_kit.experiment.given import Layer, arguments, given
+from ocued_kit.experiment.given import arguments, from_flag, given
 from ocued_kit.experiment.populating import folder_for_each
 from ocued_kit.runners.runner import CURRICULA
 from ocued_kit.serving.command import play
 from ocued_kit.startup import join_processes, use_compilation_cache
-from ocued_kit.storage.files import parse_toml, read_stream, write_atomically, write_csv
+from ocued_kit.storage.files import read_stream, write_atomically, write_csv
 
 app = typer.Typer(
     help="Train chefs on generated kitchens, and test them on kitchens that they have never seen.",
@@ -87,13 +86,11 @@ def train(
     process: Annotated[int | None, Option(metavar="N", help="Across hosts: which this is.")] = None,
 ) -> None:
     """Train a policy. The same command again resumes it, and more --steps extend it."""
-    changes = _changes(settings) | given({"levels": levels} if levels else {}, "--level")
+    changes = from_flag("--set", settings) | given({"levels": levels} if levels else {}, "--level")
     changes |= arguments(
         "--", curriculum=curriculum, seed=seed, steps=steps, partner=partner, init=init
     )
-    grid: dict[str, Any] = given(dict(map(_sweep, sweep or [])), "--sweep")
-    if len(grid) < len(sweep or []):
-        raise ok.KitError("A key is swept twice. Give all its values to one --sweep.")
+    grid: dict[str, Any] = from_flag("--sweep", sweep)
     if (coordinator, processes, process) != (None, None, None):
         join_processes(coordinator, processes, process)
         changes = given({"devices": "all"}, "--coordinator") | changes
@@ -237,7 +234,7 @@ def population(
     """Train partners of three skills and a specialist for each --level. A repeat resumes it."""
     _import(imports)
     options: dict[str, Any] = {"preset": preset, "seeds": seeds, "seed": seed, "steps": steps}
-    options |= {"settings": _changes(settings), "held_out": held_out}
+    options |= {"settings": from_flag("--set", settings), "held_out": held_out}
     for folder, level in folder_for_each(out, levels, preset).items():
         made = ok.make_population(folder, level, **options)
         print(f"{folder} holds {len(made.members)} partners and a specialist.")
@@ -274,7 +271,7 @@ def reproduce(
     from ocued_kit.figures import reproduce
 
     _import(imports)
-    folder = reproduce(study, out, seeds, _changes(settings))
+    folder = reproduce(study, out, seeds, from_flag("--set", settings))
     print(f"{folder} holds the tables. Draw them with: ocued figures {shlex.quote(str(folder))}")
 
 
@@ -286,24 +283,19 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Read a level and say whether it can be solved. Only a malformed level is an error."""
+    env = EnvSettings().build()
     if file == "-":
-        with about("Standard input"):
-            level = kitchen.Level.from_text(read_stream(sys.stdin.buffer, MAX_TEXT))
+        with about("Standard input"):  # A single line would be taken for a name or a file.
+            level = env.read_level(read_stream(sys.stdin.buffer, MAX_TEXT) + "\n\n")
     else:
-        level = kitchen.load_level(file)
-    facts = kitchen.analyse(level)
+        level = env.read_level(file)
     if as_json:
-        answer = {
-            "text": level.to_text(),
-            "solvable": bool(facts.solvable),
-            "needs_handoff": bool(facts.needs_handoff),
-            "must_pass": [
-                item for item, must in zip(PASSABLE, facts.must_pass, strict=True) if must
-            ],
-        }
-        print(json.dumps(answer, indent=2))
+        facts = jax.jit(env.describe)(level)
+        answer = {name: bool(facts[name]) for name in ("solvable", "needs_handoff")}
+        passed = [x.removeprefix("pass_") for x in facts if x.startswith("pass_") and facts[x]]
+        print(json.dumps({"text": level.to_text(), **answer, "must_pass": passed}, indent=2))
     else:
-        print(f"{level.to_text()}\n\n{facts}")
+        print(f"{level.to_text()}\n\n{env.palette().judge(level)[1]}")
 
 
 app.command()(play)
@@ -313,34 +305,6 @@ app.command()(bench)
 def _import(sources: list[Path] | None) -> None:
     for source in sources or []:
         ok.import_code(source)
-
-
-def _split(text: str, form: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise ok.KitError(f"{form}, not {text!r}.")
-    return key, value
-
-
-def _value(text: str) -> Any:
-    """It is read as TOML, where text needs no quotes."""
-    try:
-        return parse_toml(f"value = {text}")["value"]
-    except ok.KitError as error:
-        if not isinstance(error.__cause__, TOMLDecodeError):
-            raise
-        return text.strip()
-
-
-def _changes(texts: list[str] | None) -> Layer:
-    pairs = [_split(text, "--set needs KEY=VALUE, such as ppo.epochs=4") for text in texts or []]
-    return given({key: _value(value) for key, value in pairs}, "--set")
-
-
-def _sweep(text: str) -> tuple[str, list[Any]]:
-    key, values = _split(text, "--sweep needs KEY=VALUE,VALUE, such as ppo.epochs=1,4")
-    listed = _value(f"[{values}]")
-    return key, listed if isinstance(listed, list) else [*map(_value, values.split(","))]
 
 
 def main() -> None:

@@ -37,9 +37,11 @@ def unequal_steps(budgets: Iterable[tuple[str, int]]) -> str | None:
 
 
 @contextmanager
-def about(subject: object) -> Iterator[None]:
+def about(subject: object, keys: Iterable[str] = ()) -> Iterator[None]:
     """Put `subject`, such as a file's name, before the message of any mistake found inside."""
     try:
         yield
     except KitError as error:
-        raise KitError(f"{subject}: {error}" if subject else error) from None
+        raise KitError(
+            f"{subject}: {error}" if subject else error, keys=keys or error.keys
+        ) from None

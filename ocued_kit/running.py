@@ -5,7 +5,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import jax
 import pandas as pd
 from pydantic import Field
 
@@ -15,10 +14,10 @@ from ocued_kit.evaluation.crossplay import MAX_EPISODES
 from ocued_kit.evaluation.intervals import MIN_SEEDS
 from ocued_kit.evaluation.schedule import schedule
 from ocued_kit.experiment.comparison import evaluate_runs, summarise_runs
-from ocued_kit.experiment.given import given
-from ocued_kit.experiment.sources import file_layer, flattened, merge
+from ocued_kit.experiment.given import Layer, given
+from ocued_kit.experiment.sources import file_layer, flattened
 from ocued_kit.experiment.sweep import Group, expand
-from ocued_kit.experiment.training import train_groups
+from ocued_kit.experiment.training import trace, train_groups
 from ocued_kit.models.policy import Policy
 from ocued_kit.settings import Settings
 from ocued_kit.storage.files import MAX_CONFIG_BYTES, parse_toml, read_text, write_csv
@@ -79,16 +78,21 @@ def read_experiment(
     arms, common = {}, file_layer(path, {"preset": "quick", "seeds": MIN_SEEDS} | flattened(base))
     for name, table in tables.items():
         with about(f"[arms.{name}]"):
-            own = merge([common, file_layer(path, flattened(table)), given(settings)])
-            preset, chosen = own.pop("preset").value, own.pop("seeds").value
+            own = [dict(common), file_layer(path, flattened(table)), given(settings)]
+            preset, chosen = (_taken_from(own, key) for key in ("preset", "seeds"))
             if seeds is not None:
                 chosen = chosen[:seeds] if isinstance(chosen, list) else seeds
-            groups = expand(preset, out / folders[name], own, seeds=chosen)[0]
+            groups = expand(preset, out / folders[name], own[-1], seeds=chosen, tables=own[:-1])[0]
         arms[name] = [group._replace(name=f"{name} {group.name}".strip()) for group in groups]
     for name, test in tests.items():
         values = {key: each.value for key, each in file_layer(path, test).items()}
         tests[name] = Test.checked(values, "test." if name == "test" else f"tests.{name}.")
     return arms, tests
+
+
+def _taken_from(layers: list[Layer], key: str) -> Any:
+    """The last value of a key that is no setting of a run. It is removed from every layer."""
+    return [layer.pop(key) for layer in layers if key in layer][-1].value
 
 
 def _rehearse(groups: list[Group], tests: dict[str, Test]) -> None:
@@ -99,5 +103,4 @@ def _rehearse(groups: list[Group], tests: dict[str, Test]) -> None:
             schedule(blanks, test.levels, {"": test.partner})
     for group in groups:
         with about(group.name):
-            runner = group.plan.runner(group.plan.config.steps)
-            jax.eval_shape(runner.update, jax.eval_shape(runner.init, jax.random.key(0)))
+            trace(group)

@@ -18,6 +18,14 @@ KEY = jax.random.key(0)
 ENV = kitchen.Kitchen()
 ACTIONS = dict(zip("^v><.!", range(6), strict=True))
 
+COMPILED = []  # The name of each program that JAX has lowered or compiled. A test may clear it.
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, *_, fun_name="", **__: (
+        event.endswith(("to_mlir_module_duration", "backend_compile_duration"))
+        and COMPILED.append(fun_name)
+    )
+)
+
 ROUND = 4 * 20
 TINY = {
     "steps": 4 * ROUND,

@@ -216,13 +216,28 @@ def test_seeds_and_sweeps_print_a_line_for_each_run(ocued, tmp_path):
     ("arguments", "message"),
     [
         ("train quick --out run --set epochs", "--set needs KEY=VALUE"),
+        ("train quick --out run --sweep envs", "--sweep needs KEY=A,B"),
+        ("train quick --out run --sweep envs=4 --sweep Envs=8", "A key is swept twice"),
         ("train quick --out run --process 1", "Give --coordinator HOST:PORT, --processes N"),
         ("evaluate gone/run", "no such policy file or run folder"),
         ("check gone.txt --json", "gone.txt: No such file"),
     ],
 )
-def test_a_mistake_gives_one_line_and_a_failing_exit(arguments, message, tmp_path):
-    command = [sys.executable, "-m", "ocued_kit", *arguments.split()]
+def test_a_mistake_ends_the_command_with_one_line(
+    arguments, message, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["ocued", *arguments.split()])
+    with pytest.raises(SystemExit) as ended:
+        cli.main()
+    assert message in ended.value.code and "\n" not in ended.value.code
+    assert capsys.readouterr().out == ""
+
+
+def test_that_line_goes_to_standard_error_with_a_failing_exit_and_no_traceback(tmp_path):
+    command = [sys.executable, "-m", "ocued_kit", "evaluate", "gone/run"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 1 and ended.stdout == ""
-    assert message in ended.stderr.splitlines()[-1] and "Traceback" not in ended.stderr
+    assert (
+        "no such policy file" in ended.stderr.splitlines()[-1] and "Traceback" not in ended.stderr
+    )

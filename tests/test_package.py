@@ -52,10 +52,10 @@ def test_every_folder_of_code_is_listed_for_the_wheel():
     assert folders == set(listed) - {"ocued_kit.figure_data"}
 
 
-def test_the_learner_the_curricula_the_adapters_and_the_widgets_import_no_environment():
-    for layer in ("models", "learning", "runners", "adapters", "widgets"):
-        for path in (PACKAGE / layer).rglob("*.py"):
-            assert not re.search(r"(import.*|envs\.)(kitchen|maze)", path.read_text()), path
+def test_the_core_the_adapters_the_widgets_and_the_command_import_no_environment():
+    layers = ("models", "learning", "runners", "experiment", "adapters", "widgets", "serving")
+    for path in [PACKAGE / "cli.py", *(p for x in layers for p in (PACKAGE / x).rglob("*.py"))]:
+        assert not re.search(r"(import.*|envs\.)(kitchen|maze)", path.read_text()), path
 
 
 def test_importing_the_kit_loads_no_plotting_widget_or_checkpoint_library():

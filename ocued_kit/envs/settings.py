@@ -71,9 +71,9 @@ class WrapperSettings(Settings):
         """Checked, and with each amount in its own type, so that equal runs have equal settings."""
         checked = {}
         for name, amount in self.amounts():
-            with about(f"wrappers.{name}"):
+            with about(key := f"wrappers.{name}", [key]):
                 checked[name] = WRAPPERS[name](None, amount).amount
-            refuse_misread(f"wrappers.{name}", amount, checked[name])
+            refuse_misread(key, amount, checked[name])
         return type(self)(**checked)
 
     def around(self, inner: Any, kind: type[Wrapper]) -> Any:

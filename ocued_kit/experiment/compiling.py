@@ -1,8 +1,8 @@
 """Compiling a runner once, for every seed, learning rate, temperature, level and partner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from functools import lru_cache, partial
 from typing import Any
 
@@ -26,38 +26,48 @@ def quick_jit(function: Callable[..., Any]) -> Any:
     return jax.jit(function, compiler_options=QUICK if is_quicker else None)
 
 
+@dataclass(frozen=True)
+class Blank:
+    """A runner without its variables. Those with the same `key` share their programs."""
+
+    key: Hashable
+    kind: type[Runner] = field(compare=False)
+    fixed: dict[str, Any] = field(compare=False)
+
+    def filled(self, variables: dict[str, Any]) -> Runner:
+        """The runner, with these variables."""
+        values = dict(self.fixed)
+        for name, variable in variables.items():
+            group = values.get(name)
+            values[name] = group.model_copy(update=variable) if group else variable
+        return self.kind(**values)
+
+
 def program(
-    jit: Callable[..., Any], runner: Runner, is_shared: bool, *arguments: Any, **options: Any
+    jit: Callable[..., Any], runner: Runner, key: Hashable, *arguments: Any, **options: Any
 ) -> tuple[Callable[..., Any], jax.stages.Traced]:
     """The program `jit(runner_from, **options)` as a function of `arguments`, and its trace.
 
-    `runner_from(variables)` gives the runner back. If `is_shared`, a runner that differs only in
-    its variables gets the same program. A user's code is never shared, because it may read a
-    value that has changed since it was traced.
+    `runner_from(variables)` gives the runner back. Runners with the same `key` get the same
+    program. With None, so do all that differ only in their variables.
     """
     fixed, variables = _split(runner)
+    blank = Blank(key or (type(runner), *fixed.items()), type(runner), fixed)
     with suppress(Exception):  # A user's code may need a variable's value, as in `if rate > 0`.
-        jitted = (_shared if is_shared else _shared.__wrapped__)(jit, fixed, **options)
+        jitted = _shared(jit, blank, **options)
         return partial(jitted, variables), jitted.trace(variables, *arguments)
     jitted = jit(lambda _: runner, **options)
     return partial(jitted, None), jitted.trace(None, *arguments)
 
 
 @lru_cache(32)
-def _shared(jit: Callable[..., Any], fixed: tuple[Any, ...], **options: Any) -> Any:
-    def runner_from(variables: dict[str, Any]) -> Runner:
-        kind, values = fixed[0], dict(fixed[1:])
-        for name, variable in variables.items():
-            group = values.get(name)
-            values[name] = group.model_copy(update=variable) if group else variable
-        return kind(**values)
-
-    return jit(runner_from, **options)
+def _shared(jit: Callable[..., Any], blank: Blank, **options: Any) -> Any:
+    return jit(blank.filled, **options)
 
 
-def _split(runner: Runner) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The runner's class with its fixed fields, which compare by value, and then its variables."""
-    fixed = {field.name: getattr(runner, field.name) for field in fields(runner) if field.init}
+def _split(runner: Runner) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The runner's fixed fields, which compare by value, and then its variables."""
+    fixed = {each.name: getattr(runner, each.name) for each in fields(runner) if each.init}
     variables = {}
     for name in filter(fixed.__contains__, VARIED):
         if isinstance(group := fixed[name], Settings):
@@ -65,4 +75,4 @@ def _split(runner: Runner) -> tuple[tuple[Any, ...], dict[str, Any]]:
             fixed[name] = group.model_copy(update=dict.fromkeys(variables[name]))
         else:
             variables[name] = fixed.pop(name)
-    return (type(runner), *fixed.items()), jax.device_get(variables)
+    return fixed, jax.device_get(variables)

@@ -174,10 +174,12 @@ def to_config(values: Mapping[str, Any], optional: Collection[str]) -> Config:
         group = nested
         for part in path:
             if not isinstance(group := group.setdefault(part, {}), dict):
-                raise KitError(f"{part} is given as one value, so {key} cannot be set.")
+                raise KitError(f"{part} is given as one value, so {key} cannot be set.", keys=[key])
         group[name] = value
     if not isinstance(nested.get("wrappers", {}), dict):
-        raise KitError("wrappers is a group of settings. Set wrappers.NAME to an amount.")
+        raise KitError(
+            "wrappers is a group of settings. Set wrappers.NAME to an amount.", keys=["wrappers"]
+        )
     env = EnvSettings.checked(nested.get("env", {}), "env.").spelled_out()
     keys = [*known_keys(), *(f"env.{key}" for key, _ in env)]
     config = with_groups(Config.checked(nested | {"env": env}, also=keys), optional, keys)
@@ -185,7 +187,8 @@ def to_config(values: Mapping[str, Any], optional: Collection[str]) -> Config:
         name, setting = key.split(".")
         own = getattr(config, name)
         if getattr(own, setting) != type(own).model_fields[setting].default:
-            raise KitError(f"{key} does nothing under {config.curriculum}, because {reason}.")
+            message = f"{key} does nothing under {config.curriculum}, because {reason}."
+            raise KitError(message, keys=[key])
     return config.model_copy(update={"wrappers": config.wrappers.spelled_out()})
 
 

@@ -1,7 +1,7 @@
 """The device's part of training: many rounds in one dispatch, for all seeds, on all devices."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
@@ -43,12 +43,14 @@ def mesh_for(config: Config) -> Mesh | None:
     if count > len(found) or (jax.process_count() > 1 and count < len(found)):
         raise KitError(
             f"devices is {count}, but JAX finds {len(found)} in {jax.process_count()} process(es). "
-            "Set devices=all. To try it on a CPU, set the variable JAX_NUM_CPU_DEVICES."
+            "Set devices=all. To try it on a CPU, set the variable JAX_NUM_CPU_DEVICES.",
+            keys=["devices"],
         )
     if config.envs % (config.ppo.minibatches * count):
         raise KitError(
             f"envs ({config.envs}) must be divisible by ppo.minibatches ({config.ppo.minibatches}) "
-            f"times devices ({count}), because each device takes an equal share of a minibatch."
+            f"times devices ({count}), because each device takes an equal share of a minibatch.",
+            keys=["envs", "ppo.minibatches", "devices"],
         )
     return Mesh(np.array(found[:count]), (ENVS,)) if count > 1 else None
 
@@ -63,7 +65,7 @@ def jit_init(runner_from: Callable[..., Runner]) -> Any:
     return quick_jit(lambda variables, key: runner_from(variables).init(key))
 
 
-def jit_play(runner_from: Callable[..., Runner], most: int, sharding: NamedSharding | None) -> Any:
+def jit_play(runner_from: Callable[..., Runner], most: int, mesh: Mesh | None) -> Any:
     """The program that plays up to `most` rounds for a batch of seeds."""
 
     def play(variables: Any, batch: list[RunnerState], rounds: Any, stops: Any) -> list[Any]:
@@ -75,14 +77,21 @@ def jit_play(runner_from: Callable[..., Runner], most: int, sharding: NamedShard
         results = jax.vmap(one)(jax.tree.map(lambda *seeds: jnp.stack(seeds), *batch), stops)
         return [take(results, seed) for seed in range(len(batch))]
 
-    return jax.jit(play, out_shardings=sharding, donate_argnums=1)
+    return jax.jit(play, out_shardings=_everywhere(mesh), donate_argnums=1)
+
+
+def trace_play(runner: Runner, states: list[Any], mesh: Mesh | None, key: Hashable) -> Any:
+    """`program` for `jit_play`, and for a batch of these states. Their shapes are enough."""
+    batch = states if batches_seeds() else states[:1]
+    arguments = batch, 1, np.zeros(len(batch), np.uint32)
+    return program(jit_play, runner, key, *arguments, most=_most_rounds(runner), mesh=mesh)
 
 
 class Engine:
     """It plays on threads of its own, so that the device need not wait for logs and files."""
 
     def __init__(
-        self, runner: Runner, states: Sequence[RunnerState], config: Config, is_shared: bool
+        self, runner: Runner, states: Sequence[RunnerState], config: Config, key: Hashable
     ) -> None:
         """Compile the rounds, and check that they fit in memory."""
         mesh = self._mesh = mesh_for(config)
@@ -91,14 +100,10 @@ class Engine:
         require_memory(least_bytes(runner) * width // (mesh.size if mesh else 1), config)
         if mesh:
             _check_agreement(states)
-        # Every device holds the whole state. Only the envs are shared out.
-        self._everywhere = NamedSharding(mesh, PartitionSpec()) if mesh else None
-        self._most = int(np.clip(MOST_LEVELS // runner.envs, 1, MOST_ROUNDS))
+        self._most = _most_rounds(runner)
         self.load(states)
         with self._on_devices():
-            arguments = self._states[:width], 1, np.zeros(width, np.uint32)
-            options = {"most": self._most, "sharding": self._everywhere}
-            self._play, traced = program(jit_play, runner, is_shared, *arguments, **options)
+            self._play, traced = trace_play(runner, self._states, mesh, key)
             plan = traced.lower().compile().memory_analysis()
         if plan:
             require_memory(at_once * (plan.temp_size_in_bytes + plan.output_size_in_bytes), config)
@@ -109,7 +114,7 @@ class Engine:
         """Give the device a copy of the states to write over. It begins with a single round."""
         self.rounds, states = 1, jax.tree.map(_on_host, list(states))
         if self._mesh:
-            place = jax.jit(lambda states: states, out_shardings=self._everywhere)
+            place = jax.jit(lambda states: states, out_shardings=_everywhere(self._mesh))
             self._states = place(jax.device_get(states))
         else:
             self._states = jax.device_put(states, may_alias=False)
@@ -149,6 +154,15 @@ class Engine:
 
     def _on_devices(self) -> AbstractContextManager[Any]:
         return jax.set_mesh(self._mesh) if self._mesh else nullcontext()
+
+
+def _most_rounds(runner: Runner) -> int:
+    return int(np.clip(MOST_LEVELS // runner.envs, 1, MOST_ROUNDS))
+
+
+def _everywhere(mesh: Mesh | None) -> NamedSharding | None:
+    """Every device holds the whole state. Only the envs are shared out."""
+    return NamedSharding(mesh, PartitionSpec()) if mesh else None
 
 
 def _trimmed(state: RunnerState, metrics: Metrics) -> Chunk:

@@ -93,6 +93,7 @@ class RunFolder:
     path: Path | None
     plan: Plan
     config: Config  # The plan's, with this run's seed.
+    hashes: dict[str, str]  # The plan's.
     writes: bool = False  # Of several processes that share a run, only the first writes.
     is_begun: bool = False  # Whether this process has saved the run yet.
 
@@ -101,7 +102,7 @@ class RunFolder:
 
     def check(self) -> None:
         """Refuse a folder that holds anything but this same run."""
-        path, self.hashes, self.names = self.path, self.plan.hashes(), self.plan.names
+        path, self.names = self.path, self.plan.names
         stored = (
             RunRecord.read(path / CONFIG_FILE) if path and (path / CONFIG_FILE).exists() else None
         )
@@ -138,11 +139,6 @@ class RunFolder:
             yield
         finally:
             lock.release()
-
-    def run(self, history: History, policy: Policy) -> Run:
-        """The run as `load_run` would read it."""
-        logs, snapshots = history.frames()
-        return Run(self.config, logs, policy, self.path, snapshots, self.hashes, self.names)
 
     def save(self, state: RunnerState, history: History, policy: Policy) -> None:
         """The checkpoint goes last: whatever was written before a kill is then simply redone."""
@@ -228,7 +224,8 @@ class RunFolder:
         if self.config.steps < stored.config.steps:
             raise KitError(
                 f"{self.path} holds this run with more steps ({stored.config.steps:,}). "
-                "Ask for at least as many, or use a new folder."
+                "Ask for at least as many, or use a new folder.",
+                keys=["steps"],
             )
 
     @contextmanager

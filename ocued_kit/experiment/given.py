@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from tomllib import TOMLDecodeError
 from typing import Any, Literal
 
 from ocued_kit.arguments import builtin, is_list, listed
@@ -10,9 +11,11 @@ from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import reusable
 from ocued_kit.experiment.config import Config, dotted, known_groups, registries
 from ocued_kit.settings import is_built_in
+from ocued_kit.storage.files import parse_toml
 
 SWEEP, ORIGINAL = "sweep.", "original."  # Begin a key that takes a list, and one of the original's.
 FREE_TEXT = ("env", "wrappers", "original", "partner", "init", "preset")  # Letter case may matter.
+FORMS = {"--set": "KEY=VALUE, such as ppo.epochs=4", "--sweep": "KEY=A,B, such as ppo.epochs=1,4"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,34 @@ def arguments(kind: str = "the argument ", **named: Any) -> Layer:
     return given({k: Given(v, kind + k) for k, v in named.items() if v is not None})
 
 
+def from_flag(flag: str, texts: list[str] | None) -> Layer:
+    """The layer of every `--set KEY=VALUE`, or of every `--sweep KEY=A,B`."""
+    values = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise KitError(f"{flag} needs {FORMS[flag]}, not {text!r}.")
+        if flag == "--set":
+            values[key] = _as_toml(value)
+        else:
+            whole = _as_toml(f"[{value}]")  # Its items may be lists, with commas of their own.
+            values[key] = whole if isinstance(whole, list) else [*map(_as_toml, value.split(","))]
+    layer = given(values, flag)
+    if flag == "--sweep" and len(layer) < len(texts or []):
+        raise KitError("A key is swept twice. Give all its values to one --sweep.")
+    return layer
+
+
+def _as_toml(text: str) -> Any:
+    """The value as TOML reads it, except that text needs no quotes."""
+    try:
+        return parse_toml(f"value = {text}")["value"]
+    except KitError as error:
+        if not isinstance(error.__cause__, TOMLDecodeError):
+            raise
+        return text.strip()
+
+
 def for_whom(key: str) -> tuple[str | None, str]:
     """The one curriculum that `key` is for, if any, and the setting itself."""
     parts = key.split(".", 2)
@@ -85,7 +116,7 @@ def _is_float32(value: Any) -> bool:
 def naming_sources(values: Layer, *keys: str, suspects: tuple[str, ...] = ()) -> Iterator[None]:
     """End any refusal with the file, flag or preset that gave each value which it is about.
 
-    It is about `keys`, or else the keys that it carries. A user's `check` need only name them.
+    It is about `keys`, or else the keys that it carries.
     If presets gave all of those, it is also about any of the `suspects` that the user gave.
     """
 
@@ -97,8 +128,7 @@ def naming_sources(values: Layer, *keys: str, suspects: tuple[str, ...] = ()) ->
     try:
         yield
     except KitError as error:
-        words = {word.strip("(),.:").partition("=")[0] for word in str(error).split()}
-        wanted = [*(keys or error.keys or words & values.keys())]
+        wanted = [*(keys or error.keys)]
         users = [key for key in values if values[key].by != "preset"]
         if not any(is_about(key, each) for key in users for each in wanted):
             wanted += [key for key in users if key.startswith(suspects)]

@@ -57,7 +57,9 @@ class Seed:
 
     def run(self) -> Run:
         """The run so far, as `train` returns it."""
-        return self.folder.run(self.history, self.policy(self.state, self.history))
+        own, (logs, snapshots) = self.folder, self.history.frames()
+        policy = self.policy(self.state, self.history)
+        return Run(own.config, logs, policy, own.path, snapshots, own.hashes, own.names)
 
 
 def train_seeds(
@@ -86,7 +88,7 @@ def train_seeds(
     units = {"unit": " steps", "unit_scale": True, "mininterval": 1, "postfix": "compiling"}
     total = config.steps * len(seeds)
     with tqdm(desc=label, total=total, initial=learned(), disable=not label, **units) as bar:
-        engine = Engine(runner, [seed.state for seed in seeds], config, plan.is_built_in)
+        engine = Engine(runner, [seed.state for seed in seeds], config, plan.program_key)
         bar.unpause()  # Compiling happens once, so it must not count in the time that is left.
         with closing(engine):
             engine.start([seed.next_stop(seed.state) for seed in seeds])

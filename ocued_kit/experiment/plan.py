@@ -1,5 +1,6 @@
 """From a user's request to a run that is checked and ready. Nothing here compiles or writes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -36,14 +37,13 @@ from ocued_kit.models.policy import POLICY_COPIES, Policy, PolicyCard, code_hash
 from ocued_kit.models.settings import Layers
 from ocued_kit.registry import Registry
 from ocued_kit.runners.fitting import check_sizes
-from ocued_kit.runners.paired import PAIRED
 from ocued_kit.runners.runner import CURRICULA, Runner
 from ocued_kit.settings import declared_by, is_built_in
 
 PARTNERS = "partners"  # The folder in which a run keeps its copy of a population.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     """A run's config, with the policies and levels that it names loaded."""
 
@@ -57,13 +57,16 @@ class Plan:
     sources: Layer  # Each setting as it was given.
 
     @property
-    def is_built_in(self) -> bool:
-        """Whether the run, its partners included, uses the kit's own code alone."""
+    def program_key(self) -> "Plan | None":
+        """None if the run and its partners use the kit's own code alone, and so may share programs.
+
+        A user's code is traced for each plan, because it may read a value that has since changed.
+        """
         members = self.population.policies().values() if self.population else ()
         cards = [policy.card for policy in (*self.policies.values(), *members)]
         own = [registry[name] for registry, name in self.named().values()]
         own += [part for card in cards for part in card.code()]
-        return all(map(is_built_in, own))
+        return None if all(map(is_built_in, own)) else self
 
     def hashes(self) -> dict[str, str]:
         """What makes a run another run, although its settings are the same."""
@@ -167,10 +170,11 @@ def plan_of(layers: Sequence[Layer]) -> Plan:
         )
     card = card.model_copy(update={"recipe": config.recipe()})
     plan = Plan(config, policies, population, stacked, card, notes, names, values)
-    with naming_sources(values, suspects=("curriculum", "wrappers.")):
+    with naming_sources(values, suspects=("curriculum", "partner", "wrappers.")):
         if levels is None and size not in (None, env.generated_size()):
             raise KitError(
-                f"The partner's view is fixed at {size}. Set env.height and env.width to it."
+                f"The partner's view is fixed at {size}. Set env.height and env.width to it.",
+                keys=["partner", "env.height", "env.width"],
             )
         runner = plan.runner(config.steps)
         _check_runner(runner, config)
@@ -218,8 +222,12 @@ def _check_runner(runner: Runner, config: Config) -> None:
     """A fault in the sizes, the curriculum, the network, a wrapper or the partner shows now."""
     check_sizes(runner)
     mesh_for(config)
-    runner.check()
-    runner.player.network.check()
+    try:
+        runner.check()
+        runner.player.network.check()
+    except KitError as error:  # A user's `check` need only name the keys, as the docs promise.
+        named = dotted(config.model_dump()).keys() & re.findall(r"\w+(?:\.\w+)*", str(error))
+        raise KitError(error, keys=error.keys or named) from None
     if isinstance(runner.player.view, ViewWrapper):
         observation_shape(runner.env, runner.player.view)
     if runner.partner is not None:
@@ -271,8 +279,7 @@ def _unused(config: Config, runner: Runner, values: Layer) -> list[str]:
     """Sentences on the settings that the user gave, and that do nothing in this run."""
     networks = {name: group for name, group in config if isinstance(group, Layers)}
     lacking = [f"{name}.{key}" for name, group in networks.items() for key in group.unused()]
-    unused = {"the network has no such part": lacking}
-    unused |= runner.unused_keys() if isinstance(runner, PAIRED) else {}
+    unused = {"the network has no such part": lacking} | runner.unused_keys()
     asked = {key for key, each in values.items() if each.by == "user"}
     found = {why: ", ".join(key for key in keys if key in asked) for why, keys in unused.items()}
     return [f"Not used, because {why}: {keys}." for why, keys in found.items() if keys]
@@ -281,12 +288,15 @@ def _unused(config: Config, runner: Runner, values: Layer) -> list[str]:
 def _check_fit(config: Config, env: Environment) -> None:
     check_view(env, config.view)
     if config.network.critic == "mappo" and env.agents != 2:
-        raise KitError(f"network.critic=mappo needs two agents, not {env.agents}. Use ippo.")
+        message = f"network.critic=mappo needs two agents, not {env.agents}. Use ippo."
+        raise KitError(message, keys=["network.critic"])
     for key in config.pairing.model_dump(exclude_defaults=True):
         if config.partner not in ((DESIGN, PARTNERS) if key == "joint" else (DESIGN,)):
             also = " or a population" if key == "joint" else ""
-            raise KitError(f"pairing.{key} does nothing unless partner is {DESIGN}{also}.")
+            message = f"pairing.{key} does nothing unless partner is {DESIGN}{also}."
+            raise KitError(message, keys=[f"pairing.{key}", "partner"])
     if config.pairing.misperceives and (
         any(config.wrappers.amounts(ViewWrapper)) or not hasattr(VIEWS[config.view], "overlook")
     ):
-        raise KitError("pairing.blind_spots and pairing.selfish need view=team, with no wrapper.")
+        message = "pairing.blind_spots and pairing.selfish need view=team, with no wrapper."
+        raise KitError(message, keys=["pairing.blind_spots", "pairing.selfish", "view"])

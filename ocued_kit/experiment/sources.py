@@ -1,5 +1,6 @@
 """Presets and files as layers of settings, and how layers merge into the settings of one run."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,32 +50,38 @@ def read_layers(source: str | Path) -> list[Layer]:
     return [*read_layers(base), layer] if base else [layer]
 
 
-def merge(layers: Sequence[Layer]) -> Layer:
-    """Each layer laid over those before it. Another environment drops the old one's settings."""
-    merged: Layer = {}
-    for layer in layers:
-        old, new = merged.get("env.name"), layer.get("env.name")
-        if new and (not old or old.value != new.value):
-            merged = {key: each for key, each in merged.items() if not key.startswith("env.")}
-        # What a layer sets for all curricula beats what was set for one before, or swept.
-        kept = {k: v for k, v in merged.items() if for_whom(k.removeprefix(SWEEP))[1] not in layer}
-        merged = kept | layer
-    return merged
-
-
 def settle(layers: Sequence[Layer]) -> tuple[Layer, list[str]]:
-    """The settings of one run, and sentences on any of the original's keys that go unused."""
-    merged, notes = merge(layers), list[str]()
-    if flags := under(ORIGINAL, merged):
-        source = " or ".join(dict.fromkeys(flag.source for flag in flags.values()))
-        if not under(ORIGINAL, layers[0]):
-            raise KitError(f"{NOT_ORIGINAL} ({source} gave {ORIGINAL}{min(flags)})")
-        with naming_sources(flags):
-            ours, notes = original.translate({key: flag.value for key, flag in flags.items()})
-        merged = merge([*read_layers("paper"), layers[0], given(ours, source), *layers[1:]])
-    chosen = str(merged["curriculum"].value) if "curriculum" in merged else "dr"
-    tables: dict[str | None, Layer] = {}  # By curriculum. Those under None are for all.
-    for key, each in merged.items():
+    """Merge layers into the settings of one run. Also gives notes on the original's unused keys."""
+    layers, notes = _translated(layers)
+    latest = dict(ChainMap(*reversed(layers)))
+    with naming_sources(latest, "curriculum"):
+        lineage = _lineage(str(latest["curriculum"].value) if "curriculum" in latest else "dr")
+    merged: Layer = {}
+    for layer in (_under_curricula(lineage, layer) for layer in layers):
+        old, new = merged.get("env.name"), layer.get("env.name")
+        if new and (not old or old.value != new.value):  # The old one's settings go with it.
+            merged = {key: each for key, each in merged.items() if not key.startswith("env.")}
+        merged = {key: each for key, each in merged.items() if key not in layer} | layer
+    own = set_by_class(CURRICULA[lineage[-1]])  # A preset's values for its parent give way.
+    return {k: v for k, v in merged.items() if k not in own or v.by != "preset"}, notes
+
+
+def _translated(layers: Sequence[Layer]) -> tuple[Sequence[Layer], list[str]]:
+    """The layers, with the preset `paper` and our own settings for any keys of the original's."""
+    if not (flags := under(ORIGINAL, dict(ChainMap(*reversed(layers))))):
+        return layers, []
+    source = " or ".join(dict.fromkeys(flag.source for flag in flags.values()))
+    if not under(ORIGINAL, layers[0]):
+        raise KitError(f"{NOT_ORIGINAL} ({source} gave {ORIGINAL}{min(flags)})")
+    with naming_sources(flags):
+        ours, notes = original.translate({key: flag.value for key, flag in flags.items()})
+    return [*read_layers("paper"), layers[0], given(ours, source), *layers[1:]], notes
+
+
+def _under_curricula(names: list[str], layer: Layer) -> Layer:
+    """A layer's settings for all curricula, and over them those for each of `names` in turn."""
+    tables: dict[str | None, Layer] = {}
+    for key, each in layer.items():
         curriculum, setting = for_whom(key)
         if curriculum is not None:
             with naming_sources({key: each}, key):
@@ -82,11 +89,7 @@ def settle(layers: Sequence[Layer]) -> tuple[Layer, list[str]]:
                 CURRICULA[curriculum]  # A misspelt name would otherwise pass unnoticed.
         if not key.startswith((SWEEP, ORIGINAL)):
             tables.setdefault(curriculum, {})[setting] = each
-    with naming_sources(merged, "curriculum"):
-        names = [None, *_lineage(chosen)]
-    values = {key: each for name in names for key, each in tables.get(name, {}).items()}
-    own = set_by_class(CURRICULA[chosen])  # A preset's values for its parent give way to these.
-    return {k: v for k, v in values.items() if k not in own or v.by != "preset"}, notes
+    return {key: each for name in [None, *names] for key, each in tables.get(name, {}).items()}
 
 
 def _lineage(curriculum: str) -> list[str]:

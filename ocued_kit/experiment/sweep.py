@@ -3,9 +3,9 @@
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,11 +20,12 @@ from ocued_kit.experiment.given import (
     Given,
     Layer,
     arguments,
+    for_whom,
     given,
     naming_sources,
 )
 from ocued_kit.experiment.plan import Plan, plan_of
-from ocued_kit.experiment.sources import merge, read_layers, under
+from ocued_kit.experiment.sources import read_layers, under
 from ocued_kit.models.policy import run_folders
 from ocued_kit.storage import migrations
 
@@ -46,17 +47,21 @@ def expand(
     settings: Mapping[str, Any] | None = None,
     sweep: Mapping[str, Any] | None = None,
     seeds: Any = None,
+    tables: Sequence[Layer] = (),
     **named: Any,
 ) -> tuple[list[Group], bool]:
-    """The runs that `train`'s arguments ask for, all checked, and whether they are a sweep."""
+    """The runs that `train`'s arguments ask for, all checked, and whether they are a sweep.
+
+    An experiment's `tables` lie between the preset and the arguments.
+    """
     changes = given(settings) | arguments(**named) | given(sweep, "the argument sweep", SWEEP)
     if seeds is not None:
-        if "seed" in changes or f"{SWEEP}seed" in changes:
+        if {"seed", f"{SWEEP}seed"} & set(chain(changes, *tables)):
             raise KitError("Give either seed or seeds, and as seeds a count or different numbers.")
         seeds = seeds if is_list(seeds) else range(whole("seeds", seeds, 1, MAX_SEED))
         changes |= given({"seed": seeds}, "the list of seeds", SWEEP)
-    out, layers = None if out is None else as_path("out", out), read_layers(preset)
-    grid = _grid(under(SWEEP, merge([*layers, changes])), changes)
+    out, layers = None if out is None else as_path("out", out), [*read_layers(preset), *tables]
+    grid = _grid([*layers, changes])
     axes = {migrations.swept_key(key, out): key for key in grid if key != "seed"}
 
     groups: dict[str, Group] = {}
@@ -64,7 +69,7 @@ def expand(
         name = ",".join(label for label, _ in mix)
         own = changes | {key: value for _, layer in mix for key, value in layer.items()}
         group = _group(name, [*layers, own], out and out / name, grid.get("seed"))
-        first = groups.setdefault(f"{group.plan.config} {group.plan.hashes()}", group)
+        first = groups.setdefault(f"{group.plan.config} {group.jobs[0].hashes}", group)
         if first is not group:
             raise KitError(
                 f"The sweep's runs {first.name} and {name} would be the same: "
@@ -76,7 +81,11 @@ def expand(
     return list(groups.values()), bool(grid)
 
 
-def _grid(grid: Layer, changes: Layer) -> Layer:
+def _grid(layers: list[Layer]) -> Layer:
+    """The list of values for each key that is swept, unless a later layer sets that key."""
+    grid, changes = Layer(), layers[-1]
+    for layer in layers:
+        grid = {k: v for k, v in grid.items() if for_whom(k)[1] not in layer} | under(SWEEP, layer)
     for key, axis in grid.items():
         if key in changes:
             raise KitError(
@@ -104,13 +113,14 @@ def _options(name: str, key: str, axis: Given) -> Iterator[tuple[str, Layer]]:
 def _group(name: str, layers: list[Layer], out: Path | None, seeds: Given | None) -> Group:
     with about(name):
         plan = plan_of(layers)
+    hashes = plan.hashes()
     with naming_sources(plan.sources | ({"seed": seeds} if seeds else {})):
         if not seeds:
-            return Group(name, plan, [RunFolder(out, plan, plan.config)])
+            return Group(name, plan, [RunFolder(out, plan, plan.config, hashes)])
         configs = [Config.checked(dict(plan.config) | {"seed": seed}) for seed in seeds.value]
         if len({config.seed for config in configs}) < len(configs):
-            raise KitError(f"The seeds must be different numbers, not {seeds.value}.")
-        jobs = [RunFolder(out and out / f"seed-{own.seed}", plan, own) for own in configs]
+            raise KitError(f"The seeds must be different numbers: {seeds.value}.", keys=["seed"])
+        jobs = [RunFolder(out and out / f"seed-{own.seed}", plan, own, hashes) for own in configs]
         return Group(name, plan, jobs)
 
 

@@ -13,7 +13,7 @@ from ocued_kit.evaluation.partners import Seeds, Who
 from ocued_kit.evaluation.population import Population
 from ocued_kit.experiment import sweep as sweeping
 from ocued_kit.experiment.compiling import program
-from ocued_kit.experiment.engine import jit_init, mesh_for
+from ocued_kit.experiment.engine import jit_init, mesh_for, trace_play
 from ocued_kit.experiment.folder import Run, RunFolder, padded_as_begun
 from ocued_kit.experiment.history import History
 from ocued_kit.experiment.loop import Callback, Seed, train_seeds
@@ -73,7 +73,7 @@ def train(
     """
     if not (callback is None or callable(callback)):
         raise KitError(f"callback must be a function, not {type(callback).__name__}.")
-    named = {"curriculum": curriculum, "seed": seed, "steps": steps, "partner": partner}
+    named: Any = {"curriculum": curriculum, "seed": seed, "steps": steps, "partner": partner}
     groups, is_sweep = sweeping.expand(
         preset, out, settings, sweep, seeds, levels=levels, init=init, **named
     )
@@ -109,6 +109,15 @@ def train_groups(
     return runs
 
 
+def trace(group: sweeping.Group) -> None:
+    """Trace a group's rounds, so that a mistake in them shows now. Training takes up this trace."""
+    runner, key = group.plan.runner(group.plan.config.steps), group.plan.program_key
+    state = program(jit_init, runner, key, jax.random.key(0))[1].out_info
+    # The engine loads states from the host, where no type is weak.
+    state = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), state)
+    trace_play(runner, [state] * len(group.jobs), None, key)
+
+
 def _train_together(
     name: str,
     folders: list[RunFolder],
@@ -124,7 +133,7 @@ def _train_together(
             locks.enter_context(folder.locked(leads))
         plan = padded_as_begun(folders)
         runner = plan.runner(config.anneal_steps or config.steps)
-        init, traced = program(jit_init, runner, plan.is_built_in, jax.random.key(0))
+        init, traced = program(jit_init, runner, plan.program_key, jax.random.key(0))
         seeds = []
         for folder in folders:
             start = folder.restore(traced.out_info)  # That takes no compiling.

@@ -140,7 +140,8 @@ class ImageWrapper(ViewWrapper):
         if not self.amount:
             return observation
         if not any(jnp.ndim(part) == 3 for part in jax.tree.leaves(observation)):
-            raise KitError("Image wrappers need a view with a picture: try local, grid or ahead.")
+            message = "Image wrappers need a view with a picture: try local, grid or ahead."
+            raise KitError(message, keys=["view"])
         return jax.tree.map(lambda x: self.moved(key, x) if jnp.ndim(x) == 3 else x, observation)
 
 

@@ -11,7 +11,6 @@ import jax
 from typer import Option
 
 from ocued_kit.arguments import whole
-from ocued_kit.envs import kitchen
 from ocued_kit.errors import KitError
 
 PARTNERS = "A shipped policy, a run, a policy file, scripted, random, stay or person."
@@ -38,8 +37,7 @@ def play(
 
     with _listen(port) as listener, TemporaryDirectory(prefix="ocued-play-") as home:
         if study is None:
-            partner = partner or kitchen.Kitchen.usual_policy
-            folder = prepare_game(Path(home), level or "cramped_room", partner)
+            folder = prepare_game(Path(home), level, partner)
         else:
             folder = prepare_study(Path(home), study)
         from ocued_kit.serving.server import serve

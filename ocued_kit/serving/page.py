@@ -6,7 +6,6 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ocued_kit.arguments import as_path
-from ocued_kit.envs import kitchen
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.evaluation.levels import named_levels
@@ -18,7 +17,7 @@ from ocued_kit.study.design import EXAMPLE, UserStudy, read_study
 from ocued_kit.study.folder import STUDY_FILE, opened, participants
 from ocued_kit.study.results import checked_study
 from ocued_kit.widgets.base import Reply, Widget
-from ocued_kit.widgets.play import Play
+from ocued_kit.widgets.play import ENV, Play
 
 PAGE_FILE, GAMES = "page.json", Path("my-games")
 
@@ -27,7 +26,7 @@ class ServedPlay(Play):
     """`Play` for a visitor, who can save games into one folder only."""
 
     def __init__(self, levels: dict[str, str], partner: str, games: str) -> None:
-        super().__init__({name: kitchen.Level.from_text(x) for name, x in levels.items()}, partner)
+        super().__init__({name: ENV.read_level(x) for name, x in levels.items()}, partner)
         self._games = Path(games)
 
     def _do_save(self, name: str, replace: bool) -> Reply:
@@ -40,10 +39,10 @@ class ServedPlay(Play):
         return super()._do_save(str(self._games / f"{stem}.safetensors"), replace)
 
 
-def prepare_game(home: Path, level: str, partner: str) -> Path:
+def prepare_game(home: Path, level: str | None, partner: str | None) -> Path:
     """Make `page(home)` show a game, and return the folder into which it saves."""
-    levels = named_levels(kitchen.Kitchen(), level)
-    levels |= {name: other for name, other in kitchen.test_levels().items() if name not in levels}
+    partner, levels = partner or ENV.usual_policy, named_levels(ENV, level or "test")
+    levels |= {name: x for name, x in named_levels(ENV, "test").items() if name not in levels}
     Play(levels, partner)  # It refuses a wrong partner, and compiles the game for the visitors.
     if partner.lower() not in (*BASELINES, PERSON) and not locate(partner).is_absolute():
         partner = str(Path(partner).absolute())  # A kernel has another working folder.

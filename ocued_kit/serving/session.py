@@ -9,8 +9,6 @@ from typing import Any
 import traitlets
 
 from ocued_kit.arguments import whole
-from ocued_kit.envs.kitchen.codes import STATIONS
-from ocued_kit.envs.kitchen.sprites import furniture
 from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.evaluation.population import HELD_OUT
@@ -20,7 +18,7 @@ from ocued_kit.study.design import Partners, StudyRound, UserStudy
 from ocued_kit.study.folder import Displaced, Participant, join
 from ocued_kit.widgets.base import Reply, Widget, script
 from ocued_kit.widgets.game import LiveGame
-from ocued_kit.widgets.play import frame_of, whole_sheet
+from ocued_kit.widgets.play import ENV, frame_of, whole_sheet
 
 MAX_COMMENT = 20_000  # Characters. A cell of Excel holds 32,767.
 SHOWN = {"title", "instructions", "thanks", "pace", "scale", "comment"}
@@ -52,9 +50,8 @@ class Session(Widget):
         self._at: tuple[str, int | None] = ("code", None)  # The page could change a trait.
         texts = study.design.model_dump(include=SHOWN) | {"longest": MAX_COMMENT}
         texts["questions"] = list(study.design.questions.values())
-        texts["legend"] = {
-            name: self._sheet.number((furniture, cell, 0, 0, 0)) for cell, name in STATIONS.items()
-        }
+        stations = [tool for tool in ENV.palette().tools if tool.needed and not tool.stands]
+        texts["legend"] = {x.name.lower(): self._sheet.number(x.sprites[0]) for x in stations}
         super().__init__(_pictures=self._sheet.pictures(), _texts=texts, _screen={"name": "code"})
 
     def _do_join(self, code: str, returning: bool) -> Reply:

@@ -1,32 +1,17 @@
 """A run reuses an earlier one's program wherever that is right, and nowhere else."""
 
-import jax
 import jax.numpy as jnp
 import ladder
 import pandas as pd
-import pytest
 import toy
-from helpers import train
+from helpers import COMPILED, train
 
 import ocued_kit as ok
 from ocued_kit.experiment import compiling
 from ocued_kit.runners import PLR, DomainRandomisation, Round, reported
 
-COMPILED = []
-jax.monitoring.register_event_duration_secs_listener(
-    lambda event, *_, **__: event.endswith("jaxpr_to_mlir_module_duration") and COMPILED.append(1)
-)
 NUMBERS = {"seed": 1, "steps": 6 * ladder.ROUND, "ppo.learning_rate": 0.02, "ppo.entropy": 0.3}
-NUMBERS |= {"reward.scale": 2.0}
-OWN = {"plr": {"plr.temperature": 0.1}, "paired": {"teacher.greed": 0.5, "plr.staleness": 0.9}}
-
-
-@pytest.mark.parametrize("curriculum", ladder.CURRICULA)
-def test_other_seeds_steps_and_real_numbers_compile_nothing(curriculum):
-    first = ladder.train(curriculum)
-    COMPILED.clear()
-    second = ladder.train(curriculum, NUMBERS | OWN.get(curriculum, {}))
-    assert not COMPILED and not first.logs.equals(second.logs)
+NUMBERS |= {"reward.scale": 2.0, "plr.temperature": 0.1}
 
 
 def test_another_kitchen_and_another_partners_weights_compile_nothing(tiny_run):
@@ -38,12 +23,10 @@ def test_another_kitchen_and_another_partners_weights_compile_nothing(tiny_run):
 
 def test_a_shared_program_gives_what_one_with_the_numbers_compiled_in_gives(monkeypatch):
     ladder.train("plr")
-    shared = ladder.train("plr", NUMBERS | OWN["plr"])
+    shared = ladder.train("plr", NUMBERS)
     monkeypatch.setattr(compiling, "VARIED", ())
-    monkeypatch.setattr(ok.experiment.plan.Plan, "is_built_in", False)
-    pd.testing.assert_frame_equal(
-        ladder.train("plr", NUMBERS | OWN["plr"]).logs, shared.logs, atol=1e-4
-    )
+    monkeypatch.setattr(ok.experiment.plan.Plan, "program_key", property(lambda plan: plan))
+    pd.testing.assert_frame_equal(ladder.train("plr", NUMBERS).logs, shared.logs, atol=1e-4)
 
 
 def test_a_subclass_that_changes_nothing_has_its_parents_logs_exactly(own_names):

@@ -8,7 +8,7 @@ import ladder
 import pandas as pd
 import pytest
 import toy
-from helpers import same
+from helpers import COMPILED, same
 from safetensors.numpy import load_file
 
 import ocued_kit as ok
@@ -23,15 +23,13 @@ def calls(monkeypatch):
 
     def started(self, stops):
         self.given = jax.tree.leaves(self._states[0].student)
+        COMPILED.clear()
         start(self, stops)
 
     def finished(self):
         chunks = finish(self)
         found.append((len(chunks[0].metrics["round"]), all(x.is_deleted() for x in self.given)))
-        self.programs = getattr(self, "programs", self._play.func._cache_size())
-        assert self._play.func._cache_size() == self.programs, (
-            "A dispatch compiled a program of its own."
-        )
+        assert "jit(play)" not in COMPILED, "A dispatch compiled a program of its own."
         return chunks
 
     monkeypatch.setattr(engine.Engine, "start", started)

@@ -1,5 +1,6 @@
 import shutil
 
+import ladder
 import pandas as pd
 import pytest
 from helpers import ROOT, STORED
@@ -59,6 +60,22 @@ def test_a_slip_anywhere_is_named_before_anything_trains(old, new, message, tmp_
     with pytest.raises(ok.KitError, match=message):
         ok.run_experiment(tmp_path / "a.toml", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_an_arm_is_traced_once_to_check_it_and_to_train_it(tmp_path, own_names):
+    traces = []
+
+    @ok.register_curriculum("traced")
+    class Traced(ok.runners.PLR):
+        def update(self, state, note=traces.append):
+            note(1)
+            return super().update(state)
+
+    (tmp_path / "a.toml").write_text("[arms.A]")
+    arms, _ = read_experiment(tmp_path / "a.toml", tmp_path, 2, ladder.settings("traced"))
+    training.trace(*arms["A"])
+    assert traces == [1]
+    assert len(training.train_groups(arms["A"], None, False)) == 2 and traces == [1]
 
 
 def test_one_test_needs_no_name(tmp_path):

@@ -230,7 +230,7 @@ def test_a_round_too_large_for_memory_is_refused_and_leaves_the_folder_free(
 def test_a_buffer_of_kitchens_that_were_padded_to_the_largest_size_is_taken_up(tmp_path):
     wide = level("WPOBX".ljust(17, "W"), "WAA".ljust(16) + "W", "W" * 17)
     plan = make_plan("quick", TINY | {"levels": wide})
-    folder = RunFolder(tmp_path, plan, plan.config)
+    folder = RunFolder(tmp_path, plan, plan.config, {})
     for side in (18, 32):
         arrays = tensor_file.flatten({"extra": stack([wide.padded(side, side)])})
         tensor_file.save(tmp_path / "checkpoints/round-1.safetensors", "checkpoint", 1, {}, arrays)

@@ -49,6 +49,9 @@ def file(tmp_path, monkeypatch):
         ),
         ("[sweep]\nseed = [1, -1]", "", "a.toml gave seed"),
         ("[curricula.prl]\nsteps = 1", "", "a.toml gave curricula.prl.steps"),
+        ("[curricula.prl]\nsteps = 1", "--steps 9", "a.toml gave curricula.prl.steps"),
+        ("wrappers.reward_delay = -1", "--steps 9", "a.toml gave wrappers.reward_delay"),
+        ('network.architecture = "mat"', "--partner stay", "--partner gave partner"),
         ("plr.staleness = 0.1", "--steps 9", "a.toml gave plr.staleness"),
         (
             "ppo.minibatches = 8",
@@ -63,7 +66,7 @@ def file(tmp_path, monkeypatch):
         (
             "[curricula.sfl]\nsfl.keep = 50",
             "--curriculum sfl --set sfl.candidates=9",
-            "--set gave sfl.candidates; a.toml gave curricula.sfl.sfl.keep",
+            "a.toml gave curricula.sfl.sfl.keep; --set gave sfl.candidates",
         ),
         (
             'curriculum = "paired"',
