@@ -9,6 +9,11 @@ import pytest
 from quick import Quick
 
 STARTUP = Path(__file__).parent / "startup"
+XLA_FLAGS = [
+    "cpu_use_fusion_emitters=false",  # The older code generator compiles three times as fast.
+    "cpu_parallel_codegen_split_count=1",  # The workers leave no core to split that work over.
+    "backend_optimization_level=1",  # For `optimised`: as fast to run, twice as fast to compile.
+]
 
 
 def pytest_addoption(parser):
@@ -31,12 +36,9 @@ def compile_quickly(config):
     paths = [str(STARTUP), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
-    # XLA's older code generator compiles three times as fast, and the workers leave no core to
-    # split that work over.
-    # An unknown flag would abort the process, so it is set only on a version known to have it.
+    # An unknown flag would abort the process, so they are set only on a version known to have them.
     if jax.__version__.startswith("0.10."):
-        flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-        os.environ.setdefault("XLA_FLAGS", flags)
+        os.environ.setdefault("XLA_FLAGS", " ".join(f"--xla_{flag}" for flag in XLA_FLAGS))
 
     os.environ.setdefault("PJRT_NPROC", "1")  # XLA's threads would only wait for one another.
 
@@ -60,7 +62,7 @@ def shared_programs():
 
 @pytest.fixture
 def optimised():
-    """Compile as users do."""
+    """Compile code that runs quickly, for a test that plays many games."""
     jax.config.update("jax_disable_most_optimizations", False)
     yield
     jax.config.update("jax_disable_most_optimizations", True)

@@ -3,13 +3,15 @@
 from functools import cache
 
 import jax
+import jax.numpy as jnp
 import ladder
 import pandas as pd
 import pytest
-from helpers import KEY, same
+from helpers import COMPILED, KEY, same
 from safetensors.numpy import load_file
 
 import ocued_kit as ok
+from ocued_kit.envs import join_stacks, take
 from ocued_kit.experiment.config import known_keys
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.presets import PRESETS
@@ -50,6 +52,16 @@ def test_a_resumed_run_ends_like_an_unbroken_one_buffer_and_teacher_included(cur
     pd.testing.assert_frame_equal(resumed.snapshots, whole.snapshots, check_exact=True)
     pd.testing.assert_frame_equal(resumed.logs, whole.logs, check_exact=True)
     assert same(*(load_file(max(run.folder.glob("checkpoints/*"))) for run in (whole, resumed)))
+
+
+@each_curriculum
+def test_other_seeds_steps_and_real_numbers_compile_nothing(curriculum):
+    numbers = {"seed": 1, "steps": 6 * ladder.ROUND, "ppo.learning_rate": 0.02, "ppo.entropy": 0.3}
+    own = {"plr": {"plr.temperature": 0.1}, "paired": {"teacher.greed": 0.5, "plr.staleness": 0.9}}
+    first = ladder.train(curriculum)
+    COMPILED.clear()
+    second = ladder.train(curriculum, numbers | {"reward.scale": 2.0} | own.get(curriculum, {}))
+    assert not COMPILED and not first.logs.equals(second.logs)
 
 
 @each_curriculum
@@ -119,10 +131,50 @@ ELSEWHERE = {*LAYERS, *S5, "sfl.self_play"}  # That one needs a partner: see tes
 USERS = {"plr": "plr", "accel": "parallel-accel", "teacher": "population-paired", "sfl": "sfl"}
 
 
+def students_of(state):
+    return join_stacks(take(state.student, None), state.antagonist)
+
+
+def new_and_edited(runner, state):
+    levels, scores = runner.new_levels(KEY), jnp.arange(runner.envs)
+    return levels, runner.children(KEY, levels, scores, 0 * scores)[0]
+
+
+def designed(runner, state):
+    return runner.design(KEY, state.teacher, students_of(state))[1]
+
+
+def taught(runner, state):
+    designing, designs = runner.design(KEY, state.teacher, students_of(state))
+    teacher, _ = runner.teach(KEY, state.teacher, designing, designs / 1000, state.student)
+    return teacher.player.params
+
+
+def searched(runner, state):
+    return runner.search(KEY, state.student, state.buffer).scores
+
+
+# Each of these would compile a whole run anew, so only the step of a round that reads it is run.
+STEP_OF = {
+    key: step
+    for step, group, keys in [
+        (new_and_edited, "accel", "edits parents parent_count start"),
+        (designed, "teacher", "drafts revisions edits fresh"),
+        (taught, "teacher", "epochs minibatches"),
+        (searched, "sfl", "score offset doubt candidates tries try_steps"),
+    ]
+    for key in (f"{group}.{key}" for key in keys.split())
+}
+
+
 @cache
-def logs(group, key=None):
+def outcome(group, step, key=None):
     changes = {"accel.parents": "easiest"} if group == "accel" else {}
     changes |= {key: (CHANGES | CHOOSER)[key]} if key else {}
+    if step:
+        runner = ladder.runner(USERS.get(group, group), changes)
+        numbers = jax.tree.leaves(jax.jit(lambda key: step(runner, runner.init(key)))(KEY))
+        return pd.Series([x for part in numbers for x in part.ravel().tolist()])
     run = ladder.train(USERS.get(group, group), changes)
     return pd.concat([run.logs, run.snapshots])
 
@@ -132,8 +184,8 @@ def logs(group, key=None):
     [k for k in known_keys() if k.startswith(tuple(USERS)) and k not in ELSEWHERE],
 )
 def test_every_setting_changes_the_run(key):
-    group = "paired" if key in CHOOSER else key.split(".")[0]
-    assert not logs(group, key).equals(logs(group))
+    group, step = "paired" if key in CHOOSER else key.split(".")[0], STEP_OF.get(key)
+    assert not outcome(group, step, key).equals(outcome(group, step))
 
 
 def test_every_setting_of_the_teachers_layers_changes_its_weights():

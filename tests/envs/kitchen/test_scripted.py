@@ -48,7 +48,7 @@ def burrow(rng):
     return kitchen.Level(cells, rng.permutation(floor)[:2].astype(np.int32))
 
 
-def test_two_scripted_chefs_serve_a_soup_in_thousands_of_solvable_kitchens(optimised):
+def test_two_scripted_chefs_serve_a_soup_in_thousands_of_solvable_kitchens(request):
     batch, stretch, rng = 128, 25, np.random.default_rng(0)
     keys = jax.random.split(KEY, 1000)
     made = [jax.vmap(generator)(keys) for generator in (kitchen.random_level, kitchen.random_rooms)]
@@ -65,6 +65,7 @@ def test_two_scripted_chefs_serve_a_soup_in_thousands_of_solvable_kitchens(optim
 
     seats = rollout.self_play(ENV, ENV.scripted(), int(solvable.sum()))
     waiting = unstack(jax.jit(lambda levels: rollout.start(ENV, KEY, levels, seats))(levels))
+    request.getfixturevalue("optimised")  # Only now, because all before runs just once.
     for _ in range(ENV.time_limit // stretch - 1):  # A kitchen drops out with its first soup.
         played = []
         for first in range(0, len(waiting), batch):
