@@ -1,6 +1,6 @@
 """Unsupervised environment design in two-player Overcooked."""
 
-from ocued_kit.challenge import planner as _planner  # noqa: F401  It registers its network.
+from ocued_kit.challenge import planner, rule_followers  # noqa: F401  They register their networks.
 from ocued_kit.envs.contract import ENVIRONMENTS, VIEWS, Environment, Outcome, View
 from ocued_kit.envs.wrappers import WRAPPERS, EnvWrapper, ViewWrapper
 from ocued_kit.errors import KitError

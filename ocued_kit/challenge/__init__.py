@@ -1,1 +1,1 @@
-"""The network of the preset `challenge`, which plays the kitchen from the grid view alone."""
+"""Players that read the kitchen's grid view: the preset `challenge`, and the rule followers."""

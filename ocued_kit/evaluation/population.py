@@ -69,7 +69,7 @@ class Population:
         files = {str(n): (name, m) for n, (name, m) in enumerate(self.members.items(), 1)}
         files |= {"specialist": ("specialist", self.specialist)} if self.specialist else {}
         for key, (name, member) in files.items():
-            is_plain = key == name or re.fullmatch(r"seed-\d+-[a-z]+", name)
+            is_plain = key == name or re.fullmatch(r"(?!specialist$)[a-z][a-z\d-]*", name)
             file = name if is_plain else key  # Another name may be a path, or a namesake.
             record |= {key: f"{file}.safetensors", f"{key}_meta": member.meta.model_dump()}
             member.policy.save(folder / record[key])
