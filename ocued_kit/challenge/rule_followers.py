@@ -1,7 +1,7 @@
 """The partners of `held-out-rules`. Each follows a few fixed rules, much as a new player does.
 
-They are for testing only, so no other player shares this code. A follower has the form of a network
-on the grid view, whose weights are its `Rules`. So it is stored, loaded and played as any policy is.
+They are for testing only, so no other player shares this code. A follower is a network on the grid
+view, whose weights are its `Rules`. So it is stored, loaded and played as any policy is.
 """
 
 from typing import Any, ClassVar, NamedTuple

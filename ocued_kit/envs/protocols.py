@@ -99,6 +99,12 @@ class Protocols:
         """A hand-written `Player`."""
         raise KitError(f"{type(self).__name__} has no scripted player.")
 
+    def creature(self) -> Any:
+        """A quick script with random habits, for `pairing.habits`. The kitchen's is `Creature`."""
+        raise KitError(
+            f"pairing.habits needs a method creature, and {type(self).__name__} has none."
+        )
+
     # For galleries, GIFs and the widgets.
 
     def scene(self, level_or_state: Any, /) -> Any:

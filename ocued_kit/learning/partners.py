@@ -1,5 +1,6 @@
 """Partners to train beside, who are someone else in every episode."""
 
+from dataclasses import dataclass
 from typing import Any, cast
 
 import jax
@@ -8,7 +9,7 @@ from flax import struct
 from jax import Array
 from pydantic import Field
 
-from ocued_kit.envs.contract import Decision, Environment, Observation, Player
+from ocued_kit.envs.contract import Decision, Environment, Observation, Player, View
 from ocued_kit.envs.stacks import count_of, take, where
 from ocued_kit.learning.parallel import skip_unless
 from ocued_kit.models.player import NetworkPlayer, sample
@@ -31,6 +32,7 @@ class PairingSettings(Settings):
     slow: float = Field(0.0, ge=0, le=1)
     blind_spots: float = Field(0.0, ge=0, le=1)
     selfish: float = Field(0.0, ge=0, le=1)
+    habits: float = Field(0.0, ge=0, le=1)
 
     @property
     def misperceives(self) -> bool:
@@ -87,6 +89,10 @@ class DesignedPartner(DrawnPartner):
     @classmethod
     def of(cls, twin: Any, settings: PairingSettings, env: Environment) -> "DesignedPartner":
         """The partner that `settings` ask for."""
+        if settings.habits:
+            return MixedPartner(
+                TwoViews(twin.view, env.creature()), twin, settings, env.stay_action
+            )
         return cls(twin.view, twin, settings, env.stay_action)
 
     @property
@@ -122,7 +128,7 @@ class DesignedPartner(DrawnPartner):
     def perceived(self, memory: Any, context: Any, state: Any, agents: Array) -> Any:
         if not self.settings.misperceives:
             return state
-        view, traits = cast(Any, self.view), memory[0]
+        view, traits = cast(Any, self.twin.view), memory[0]
         state = jax.vmap(view.overlook)(
             context, state, agents[:, 0], traits["mask_draws"], traits["overlooked"]
         )
@@ -143,6 +149,65 @@ class DesignedPartner(DrawnPartner):
         slip = jnp.where(slips < traits["noise"], sample(slip_key, jnp.log(traits["habit"])), -1)
         instead = jnp.where(self.flawed, jnp.where(idles, self.stay_action, slip), -1)
         return (memory, idles), Decision(decision.action, instead=instead[:, None])
+
+
+@dataclass(frozen=True)
+class TwoViews(View):
+    """What the twin sees, and what the environment's creature of habit does."""
+
+    twin: View
+    creature: Any
+
+    def prepare(self, level: Any) -> Any:
+        return self.twin.prepare(level), self.creature.prepare(level)
+
+    def observe(self, context: Any, state: Any, seat: Array) -> Any:
+        twin, creature = context
+        return self.twin.observe(twin, state, seat), self.creature.observe(creature, state, seat)
+
+    def legal(self, context: Any, state: Any, seat: Array) -> Array | None:
+        return self.twin.legal(context[0], state, seat)
+
+    def to_env_action(self, state: Any, seat: Array, action: Array) -> Array:
+        return self.twin.to_env_action(state, seat, action)
+
+
+class MixedPartner(DesignedPartner):
+    """A designed partner, or in a share of the episodes a script with random habits."""
+
+    view: TwoViews = struct.field(pytree_node=False)
+
+    def with_plan(self, observation: Observation) -> DesignedPartner:
+        return super().with_plan(observation.replace(own=observation.own[0]))
+
+    def draw(self, key: Array) -> dict[str, Array]:
+        traits, (coin_key, habit_key) = (
+            super().draw(key),
+            jax.random.split(jax.random.fold_in(key, 4)),
+        )
+        scripted = jax.random.bernoulli(coin_key, self.settings.habits)
+        for flaw in traits.keys() & {"overlooked", "selfish"}:
+            traits[flaw] *= ~scripted
+        traits["noise"] **= 1 + 2 * scripted  # Slips break up jams, so a script makes few.
+        return traits | {"scripted": scripted.astype(float)} | self.view.creature.draw(habit_key)
+
+    def perceived(self, memory: Any, context: Any, state: Any, agents: Array) -> Any:
+        return super().perceived(memory, context[0], state, agents)
+
+    def blank_own_memory(self, shape: tuple[int, ...]) -> Any:
+        return super().blank_own_memory(shape), self.view.creature.blank_memory(shape[0])
+
+    def act_with(
+        self, traits: Any, key: Array, own: Any, observation: Observation
+    ) -> tuple[Any, Decision]:
+        twins, seen = observation.replace(own=observation.own[0]), observation.own[1]
+        memory, decision = super().act_with(traits, key, own[0], twins)
+        keys = jax.random.split(jax.random.fold_in(key, 4), len(observation.first))
+        notes, seen = own[1] * ~observation.first, jax.tree.map(lambda x: x[:, 0], seen)
+        notes, action = jax.vmap(self.view.creature.act)(traits, keys, notes, seen)
+        scripted = (self.flawed & (traits["scripted"] > 0))[:, None] & (decision.instead < 0)
+        instead = jnp.where(scripted, action[:, None], decision.instead)
+        return (memory, notes), decision.replace(instead=instead)
 
 
 class FrozenPopulation(DrawnPartner):

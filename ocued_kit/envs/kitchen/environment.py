@@ -15,6 +15,7 @@ from ocued_kit.arguments import make_whole
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome, Player, Size
 from ocued_kit.envs.kitchen import analysis, codes, drawing, generators, named, rules
 from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, HATCH, ONION, PLATE, POT, SOUP
+from ocued_kit.envs.kitchen.creature import Creature
 from ocued_kit.envs.kitchen.generators import GENERATORS, KitchenDesigner, check_size
 from ocued_kit.envs.kitchen.grid_view import GridView
 from ocued_kit.envs.kitchen.level import Level, standard_size
@@ -121,6 +122,9 @@ class Kitchen(Environment):
 
     def scripted(self) -> Player:
         return ScriptedChef()
+
+    def creature(self) -> Creature:
+        return Creature()
 
     def palette(self) -> Any:
         return drawing.PALETTE
