@@ -29,6 +29,7 @@ from ocued_kit.learning.rollout import Rollout
 from ocued_kit.models.policy import Policy
 
 MAX_EPISODES = 10_000
+STALL = 100  # A game has stalled if so many steps at its end bring no reward.
 MAX_BATCH = 256
 BATCH_CELL_PAIRS = 2**24  # The route view keeps a number for each pair of cells of each game.
 
@@ -65,7 +66,9 @@ def evaluate(
     itself on the level.
     """
     played = cross_play({"": policy}, levels, {label(partner): partner}, episodes, seed, seat)
-    kept = played.drop(columns=["policy", "seed", "group", *played.filter(regex="^(own|their)_")])
+    kept = played.drop(
+        columns=played.filter(regex="^(own_|their_|(policy|seed|group|stalled|best)$)")
+    )
     kept = kept[list(dict.fromkeys(["level", "partner", *kept]))]
     return kept.assign(seed=played["seed"]) if played["seed"].any() else kept
 
@@ -86,7 +89,9 @@ def cross_play(
     All play by the same rules, and beside each partner on the same levels.
 
     The frame is that of `evaluate`, with `policy`, `seed` (its place among its seeds), `group` (the
-    level's name without its number), and counts of work such as `own_onions` and `their_onions`.
+    level's name without its number), `stalled` (no reward in the last 100 steps), and counts of
+    work such as `own_onions` and `their_onions`. `best` is what a best response to that member
+    earns there, if its population says.
     """
     seeds = {name: resolve_seeds(entry) for name, entry in _by_label(policies, "policy").items()}
     for name, own in seeds.items():
@@ -145,8 +150,14 @@ def play_matches(
             key = jax.random.fold_in(key, zlib.crc32(member.encode()))
         games = play_games(match, _scores, key, [match.levels[n] for n in names], agents, ended)
         scores = {name: np.array([game[name] for game in games], float) for name in games[0]}
-        marks = {"solved": scores["return"] > match.env.solved_above}
+        marks: dict[str, Any] = {"solved": scores["return"] > match.env.solved_above}
         marks["seen"] = np.isin(names, list(match.seen))
+        marks["stalled"] = scores["stalled"] > 0
+        if match.best:
+            unknown = np.nan, np.nan
+            marks["best"] = [
+                match.best.get(n, unknown)[x] for n, x in zip(names, seats, strict=True)
+            ]
         where = {"level": names, "seat": seats, "episode": numbers}
         return pd.DataFrame(where | scores | marks | match.columns)
 
@@ -185,15 +196,17 @@ def _read_episodes(read: Reader, env: Environment, *game: Any) -> Any:
 
 @partial(jax.jit, static_argnames="env")
 def _scores(env: Environment, first: Any, played: Rollout, agent: Array) -> dict[str, Array]:
-    """[env] each: the return, and how often the player and its partner did each piece of work.
+    """[env] each: the return, whether the game stalled, and each side's counts of work.
 
     Only the first episode on each level counts. Later ones would favour short ones.
     """
     end, games = played.outcome.done.argmax(0), jnp.arange(len(agent))
-    scores = {"return": played.episode_return[end, games]}
+    to_end = end - jnp.arange(len(played.actions))[:, None]
+    earns_late = (played.outcome.reward > 0) & (to_end >= 0) & (to_end < STALL)
+    scores = {"return": played.episode_return[end, games], "stalled": ~earns_late.any(0)}
     before = join_stacks(take(first, None), take(played.state, slice(-1)))
     for name, did in jax.vmap(jax.vmap(env.work))(before, played.state).items():
-        counts = jnp.sum(did * (jnp.arange(len(did))[:, None] <= end)[..., None], axis=0)
+        counts = jnp.sum(did * (to_end >= 0)[..., None], axis=0)
         own = counts[games, agent]
         scores |= {f"own_{name}": own, f"their_{name}": counts.sum(-1) - own}
     return scores

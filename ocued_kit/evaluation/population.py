@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, StringConstraints
+from pydantic import ConfigDict, Field, NonNegativeFloat, StringConstraints
 
 from ocued_kit.arguments import as_path, whole
 from ocued_kit.errors import KitError, about, unknown
@@ -32,6 +32,8 @@ class Meta(Settings):
     seed: int | None = None  # Members with the same one are stages of one run.
     skill: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] = "unrated"
     self_play: float | None = None  # Its mean return with itself.
+    # By the name of its own level, or of a test level: a best response's return in each seat.
+    best: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,10 @@ class Population:
         for key, (name, member) in files.items():
             is_plain = key == name or re.fullmatch(r"(?!specialist$)[a-z][a-z\d-]*", name)
             file = name if is_plain else key  # Another name may be a path, or a namesake.
-            record |= {key: f"{file}.safetensors", f"{key}_meta": member.meta.model_dump()}
+            record |= {
+                key: f"{file}.safetensors",
+                f"{key}_meta": member.meta.model_dump(mode="json"),
+            }
             member.policy.save(folder / record[key])
         record |= {"format": POPULATION_FORMAT, "level": dict(self.home)}
         write_json(folder / POPULATION_FILE, record)

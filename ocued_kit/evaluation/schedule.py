@@ -12,7 +12,7 @@ from ocued_kit.errors import KitError
 from ocued_kit.evaluation.levels import named_levels, reusable
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import SEEDS, SPECIALIST, Partners, means_seeds, resolve_partner
-from ocued_kit.evaluation.population import HELD_OUT, Population
+from ocued_kit.evaluation.population import HELD_OUT, Member, Population
 from ocued_kit.models.building import observation_shape
 from ocued_kit.models.policy import Policy
 
@@ -55,9 +55,26 @@ def _matches(who: Any, levels: Any, partner: Partners, env: Any) -> Iterator[Mat
                 # A member that states no seed counts as a run of its own.
                 run = next(unused) if member.meta.seed is None else member.meta.seed
                 columns = {"member": name, "skill": member.meta.skill, "partner_seed": run}
-                yield replace(Match.arrange(who, own, member.policy, env=env), columns=columns)
+                match = Match.arrange(who, own, member.policy, env=env)
+                yield replace(match, columns=columns, best=_best(match, population, member))
     else:
         yield Match.arrange(who, levels, partner, env=env)
+
+
+def _best(match: Match, population: Population, member: Member) -> dict[str, Any]:
+    """What a best response to `member` earns on each of the match's levels, where that is known."""
+    env, known = match.env, member.meta.best
+    if not known or env.time_limit != member.policy.env.time_limit:
+        return {}
+    rated = named_levels(env, population.home or "test")
+    by_text = {_text(env, rated[name]): best for name, best in known.items() if name in rated}
+    texts = {name: _text(env, level) for name, level in match.levels.items()}
+    return {name: by_text[text] for name, text in texts.items() if text in by_text}
+
+
+def _text(env: Environment, level: Any) -> str:
+    """The same for a level under any name, and however it was padded."""
+    return env.write_level(env.fit(level, env.size_of(level)))
 
 
 def _other_seeds(seeds: Sequence[Any], own: int) -> list[Population]:
@@ -73,24 +90,21 @@ def _homes(populations: Sequence[Population], levels: Any) -> list[tuple[Populat
         return [(populations[0], (populations[0].home or None) if levels is None else levels)]
     env = next(iter(populations[0].policies().values())).env.for_evaluation()
 
-    def text(level: Any) -> str:
-        return env.write_level(env.fit(level, env.size_of(level)))
-
     homes = {name: p for p in populations for name in p.home}
     if len(homes) < len(populations):
         raise KitError("Each of these populations must be for a level of its own. Name just one.")
     own = named_levels(env, {name: population.home[name] for name, population in homes.items()})
-    by_text = {text(level): homes[name] for name, level in own.items()}
+    by_text = {_text(env, level): homes[name] for name, level in own.items()}
     if levels is None:  # Test levels keep their usual order.
         levels = {name: own[name] for name in env.level_sets().get("test", {}) if name in own} | own
     shared_out: dict[Population, dict[str, Any]] = {}
     for name, level in named_levels(env, levels).items():
-        if text(level) not in by_text:
+        if (text := _text(env, level)) not in by_text:
             raise KitError(
                 f"These partners are for {', '.join(homes)} only, and not for {name}. Make "
                 "some for it with `ocued population`, or name the folder of just one population."
             )
-        shared_out.setdefault(by_text[text(level)], {})[name] = level
+        shared_out.setdefault(by_text[text], {})[name] = level
     return list(shared_out.items())
 
 

@@ -68,8 +68,9 @@ def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
 
     `by` is most often `level`, `group` or `skill`. `low` and `high` are a 95% interval over the
     seeds of the policy and of the population. They are NaN unless each side has one seed or at
-    least three, and one side has three. `of_specialist` is there if `specialist` played. Then come
-    the policy's share of each piece of work, and `seen`, which is as in `summarise`.
+    least three, and one side has three. `of_specialist` is there if `specialist` played, and
+    `of_best` if the partners' best responses are known. `stalled` is the share of games that did.
+    Then come the policy's share of each piece of work, and `seen`, which is as in `summarise`.
     Beside the partner `seeds`, `self_play` is the return with itself, and `gap` is its lead.
     """
     require_columns(played, ["policy", "partner", "seed", "seat", "return", "solved"], "cross_play")
@@ -99,7 +100,14 @@ def _summary(games: pd.DataFrame) -> dict[str, Any]:
     own = {key.removeprefix("own_"): work[key] for key in work.index if key.startswith("own_")}
     shares = {name: done / (done + work[f"their_{name}"] or np.nan) for name, done in own.items()}
     mean, solved = games["return"].mean(), games["solved"].mean()
-    return _columns(games, mean, half, solved_rate=solved, **shares)
+    rates = {"of_best": of_best(games)} if "best" in games else {}
+    rates |= {"solved_rate": solved, **games.filter(["stalled"]).mean()}
+    return _columns(games, mean, half, **rates, **shares)
+
+
+def of_best(games: pd.DataFrame) -> float:
+    """The games' returns over their best responses'. NaN if any is unknown, or if all are 0."""
+    return games["return"].sum() / (games["best"].sum(skipna=False) or np.nan)
 
 
 def _mean_label(names: Iterable[str]) -> str:
