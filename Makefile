@@ -17,7 +17,7 @@ train: $(VENV)/kit.installed
 # Every test, and the notebooks with their solutions on a small budget.
 test: $(VENV)/dev.installed
 	$(BIN)/python scripts/course.py solved
-	OCUED_SMALL=1 $(PYTEST) build/solved tests --nbval-lax --nbval-current-env
+	$(PYTEST) build/solved tests --nbval-lax --nbval-current-env
 
 # For use while editing: lint, types, and the tests that are quick.
 check: lint

@@ -1,8 +1,6 @@
-"""Copies of the course: one with the solutions run, and a hand-out with none.
+"""Copies of the course: one with the solutions run on a small budget, and a hand-out with none.
 
-A solution is a Markdown cell with the tag `solution`. Its Python block ends by calling the
-exercise's check. Its metadata tests that check with more calls: `wrong` maps each call that must be
-refused to words that the refusal must contain, and `right` lists others that must pass.
+docs/development.md describes the cells of an exercise, and the small budget of the tests.
 """
 
 import argparse
@@ -10,6 +8,7 @@ import json
 import re
 import shutil
 import sys
+import tomllib
 from copy import deepcopy
 from pathlib import Path
 
@@ -23,6 +22,29 @@ NOTEBOOKS = [*sorted(COURSE.glob("[0-9]*.ipynb")), *sorted(COURSE.glob("labs/[0-
 SOURCE = re.compile(r'^SOURCE = "[^"]*"', re.MULTILINE)
 CODE_LINK = re.compile(r"\[([^\]]+)\]\(\.\./(?:ocued_kit|tests|experiments)[^)]*\)")
 ADDED = "added"  # Tags the cells that only the solved copy has.
+STUCK = re.compile(r"^# (\w+ = solutions\.)", re.MULTILINE)
+BUDGETS = tomllib.loads((ROOT / "scripts/budget.toml").read_text("utf-8"))
+
+SHRINK = """
+import functools, pathlib, tempfile
+import ocued_kit.course
+
+def _train(train, *given, settings=None, **named):
+    return train(*given, settings=(settings or dict()) | SMALL, **named)
+
+SMALL = {settings!r}
+ocued_kit.course.RUNS = pathlib.Path(tempfile.mkdtemp())
+ocued_kit.course.train = functools.partial(_train, ocued_kit.course.train)
+"""
+TOOLS = """
+import inspect, jax, jax.numpy as jnp, numpy as np, pytest
+
+def variant(function, old, new):
+    source, names = inspect.getsource(function), dict(globals())
+    assert old in source
+    exec(source.replace(old, new), names)
+    return names[function.__name__]
+"""
 
 
 def tagged(cell: NotebookNode, tag: str) -> bool:
@@ -35,9 +57,11 @@ def code_of(solution: NotebookNode) -> str:
 
 
 def solved(notebook: NotebookNode) -> NotebookNode:
-    """After each solution come its code and its other answers, as cells that run."""
+    """A skeleton takes the kit's solution. After a solution come its code and its other answers."""
     copy = deepcopy(notebook)
     for place, cell in reversed(list(enumerate(copy.cells, 1))):
+        if tagged(cell, "skeleton"):
+            cell.source = STUCK.sub(r"\1", cell.source)
         if tagged(cell, "solution"):
             texts = code_of(cell), other_answers(cell)
             copy.cells[place:place] = [new_code_cell(t, metadata={"tags": [ADDED]}) for t in texts]
@@ -50,7 +74,17 @@ def other_answers(solution: NotebookNode) -> str:
         f"with pytest.raises(AssertionError, match={re.escape(words)!r}):\n    {call}"
         for call, words in solution.metadata.wrong.items()
     )
-    return "\n".join(["import pytest", *solution.metadata.get("right", []), *refusals])
+    return "\n".join([TOOLS, *solution.metadata.get("right", []), *refusals])
+
+
+def small(notebook: NotebookNode, name: str) -> NotebookNode:
+    """A copy on the small budget of the course's notebook `name`."""
+    copy, budget = deepcopy(notebook), BUDGETS.get(name, {})
+    for cell in copy.cells:
+        for old, new in budget.get("replace", []):
+            cell.source = cell.source.replace(old, new)
+    copy.cells.insert(0, new_code_cell(SHRINK.format(settings=budget.get("settings", {}))))
+    return copy
 
 
 def hand_out(notebook: NotebookNode, source: str) -> NotebookNode:
@@ -58,7 +92,7 @@ def hand_out(notebook: NotebookNode, source: str) -> NotebookNode:
     copy = deepcopy(notebook)
     copy.cells = [cell for cell in copy.cells if not tagged(cell, "solution")]
     line = f"SOURCE = {json.dumps(source, ensure_ascii=False)}"
-    copy.cells[0].source = SOURCE.sub(lambda _: line, copy.cells[0].source)
+    copy.cells[1].source = SOURCE.sub(lambda _: line, copy.cells[1].source)
     return copy
 
 
@@ -100,7 +134,7 @@ def write_solved(out: Path) -> None:
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
     for path in NOTEBOOKS:
-        nbformat.write(solved(nbformat.read(path, 4)), out / path.name)
+        nbformat.write(small(solved(nbformat.read(path, 4)), path.stem), out / path.name)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,8 @@ assert _answers[{index}].called, "The cell ended before it called the check."
 _names = dict(globals())
 exec({definitions!r}, _names)
 _args, _kwargs = _answers[{index}].call_args
+_modules = [getattr(_answer, "__module__", None) for _answer in [*_args, *_kwargs.values()]]
+assert "ocued_kit.course.solutions" not in _modules, "This is the kit's solution, and not yours."
 _ = eval({check!r}, _names)(*_args, **_kwargs)
 """
 
@@ -186,5 +188,5 @@ def _error(cell: NotebookNode) -> str:
     if not cell.outputs:
         return ""
     error = cell.outputs[-1]
-    is_refusal = error.ename == "AssertionError" and error.evalue
+    is_refusal = error.ename in ("AssertionError", "NotYet") and error.evalue
     return (error.evalue if is_refusal else f"{error.ename}: {error.evalue}")[:1000]

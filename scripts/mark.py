@@ -4,6 +4,7 @@ This runs the students' code with your rights. docs/lecturers.md says how to con
 """
 
 import argparse
+import os
 import re
 import sys
 import textwrap
@@ -52,6 +53,8 @@ def mark_student(
         try:
             notebook = hand_ins.read(path)
             name = hand_ins.recognise(notebook, path.name, originals)
+            if os.environ.get("OCUED_SMALL"):
+                notebook = course.small(notebook, name)
             result = grading.grade(notebook, asked[name], course.COURSE, seconds)
         except Exception as error:  # Whatever one file does, the others are marked.
             reason = error if isinstance(error, KitError) else repr(error)

@@ -6,16 +6,19 @@ What the solutions give is printed, and not saved.
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import nbformat
-from course import ADDED, solved, tagged
+from course import ADDED, BUDGETS, solved, tagged
 from nbclient import NotebookClient
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def run(path: str) -> None:
-    notebook, began = solved(nbformat.read(path, as_version=4)), time.monotonic()
+    original, began = nbformat.read(path, as_version=4), time.monotonic()
+    notebook, expected = solved(original), BUDGETS[Path(path).stem].get("expect", "")
+    notebook.cells.append(nbformat.v4.new_code_cell(expected, metadata={"tags": [ADDED]}))
     with tempfile.TemporaryDirectory() as folder:  # So that no earlier run is taken up again.
         client = NotebookClient(
             notebook, record_timing=False, store_widget_state=False, coalesce_streams=True
@@ -33,6 +36,9 @@ def run(path: str) -> None:
                 if tagged(cell, ADDED):
                     print(output.get("text") or data["text/plain"], flush=True)
     notebook.cells = [cell for cell in notebook.cells if not tagged(cell, ADDED)]
+    for place, cell in enumerate(original.cells):
+        if tagged(cell, "skeleton"):  # It stays as the student finds it.
+            notebook.cells[place] = cell
     nbformat.write(notebook, path)
 
 

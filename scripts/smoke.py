@@ -17,7 +17,7 @@ def versions() -> dict[str, str]:
 def main(notebook: Path) -> None:
     before = versions()
     assert "ocued-kit" not in before, "The first cell would have nothing to do."
-    exec("".join(json.loads(notebook.read_text())["cells"][0]["source"]), {})
+    exec("".join(json.loads(notebook.read_text())["cells"][1]["source"]), {})
     moved = {name for name, version in before.items() if versions().get(name) != version}
     assert moved <= {"flax"}, f"Installing the kit changed {moved}."
     print({name: versions()[name] for name in ("jax", "flax", "ipywidgets")})

@@ -21,7 +21,7 @@ build = runpy.run_path(str(course.ROOT / "website/build.py"))["build"]
 
 
 def tiny_clone(root, links):
-    lesson = [new_code_cell("install()"), new_markdown_cell(f"# Lesson\n\n{links}")]
+    lesson = [new_markdown_cell(f"# Lesson\n\n{links}"), new_code_cell("import jax")]
     pages = {
         "README.md": "# Home",
         "LICENSE": "Terms",
@@ -40,7 +40,7 @@ def test_links_are_read_as_on_github_and_colab_gets_a_button(tmp_path):
     build(tiny_clone(tmp_path, links), "https://github.com/OWNER/REPO/tree/main/notebooks/?tab=x")
     page = (tmp_path / "build/site/notebooks/0 a.html").read_text()
     assert "colab.research.google.com/github/OWNER/REPO/blob/main/notebooks/0%20a.ipynb" in page
-    assert 'href="../docs/page.html#what-s-it"' in page and "install" not in page
+    assert 'href="../docs/page.html#what-s-it"' in page
     with pytest.raises(SystemExit, match="folder on GitHub"):
         build(tmp_path, "OWNER/REPO")
 

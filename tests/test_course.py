@@ -3,7 +3,10 @@
 import ast
 import importlib.metadata
 import importlib.util
+import inspect
+import itertools
 import re
+import runpy
 import subprocess
 import sys
 import types
@@ -15,18 +18,26 @@ import jax
 import nbformat
 import pytest
 from helpers import ROOT
+from nbformat.v4 import new_code_cell, new_notebook
+
+import ocued_kit as ok
+from ocued_kit import course as kit
+from ocued_kit.course import solutions
+from ocued_kit.course.checks import NotYet, sfl
+from ocued_kit.experiment import training
 
 BOOKS = {
     path.relative_to(course.COURSE).as_posix(): nbformat.read(path, 4) for path in course.NOTEBOOKS
 }
-FIRST = BOOKS["01_the_kitchen.ipynb"].cells[0].source
+FIRST = BOOKS["01_the_kitchen.ipynb"].cells[1].source.partition('end="")')[0] + 'end="")'
 each_notebook = pytest.mark.parametrize("book", BOOKS.values(), ids=BOOKS)
 
 
 @each_notebook
-def test_it_starts_with_the_same_cell_and_shows_its_results_unrun(book):
-    is_lab = book.cells[1].source.startswith("# Lab")
-    assert book.cells[0].source == FIRST.replace('".."', '"../.."' if is_lab else '".."')
+def test_it_starts_with_its_title_and_the_same_set_up_and_shows_its_results_unrun(book):
+    title, set_up = (cell.source for cell in book.cells[:2])
+    assert title.startswith("# ")
+    assert set_up.startswith(FIRST.replace('".."', '"../.."' if "# Lab" in title else '".."'))
     outputs = [output for cell in book.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert not any(out.output_type == "error" or out.get("name") == "stderr" for out in outputs)
@@ -34,12 +45,72 @@ def test_it_starts_with_the_same_cell_and_shows_its_results_unrun(book):
     assert not any("image/gif" in output.get("data", {}) for output in outputs)
 
 
+def code_in(book):
+    return [cell.source for cell in book.cells if cell.cell_type == "code"]
+
+
+@each_notebook
+def test_a_lesson_holds_no_check_and_no_test_budget_and_imports_public_names_only(book):
+    text = "\n".join(code_in(book))
+    assert "SMALL" not in text and "def check" not in text
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("ocued_kit"):
+            public = getattr(importlib.import_module(node.module), "__all__", [])
+            for name in (alias.name for alias in node.names if alias.name not in public):
+                module = importlib.import_module(f"{node.module}.{name}")
+                assert hasattr(module, "__all__") or re.search("checks|solutions", module.__name__)
+
+
+@pytest.mark.parametrize("path", course.NOTEBOOKS, ids=lambda path: path.stem)
+def test_the_small_budget_replaces_text_that_the_notebook_has(path):
+    text = "\n".join(code_in(course.solved(nbformat.read(path, 4))))
+    assert [old for old, _ in course.BUDGETS[path.stem]["replace"] if old not in text] == []
+
+
+@each_notebook
+def test_a_skeleton_is_refused_and_its_line_for_the_stuck_gives_the_folded_solution(book, tmp_path):
+    for skeleton, solution in itertools.pairwise(book.cells):
+        if course.tagged(skeleton, "skeleton"):
+            (tmp_path / f"{skeleton.id}.py").write_text(
+                f"{book.cells[1].source}\n{skeleton.source}"
+            )
+            with pytest.raises(NotYet, match="in the place of each"):
+                runpy.run_path(str(tmp_path / f"{skeleton.id}.py"))
+            (name,) = re.findall(r"^# (\w+) = solutions\.\1 ", skeleton.source, re.MULTILINE)
+            assert course.code_of(solution).startswith(inspect.getsource(getattr(solutions, name)))
+
+
+def test_a_check_shows_one_message_with_the_students_line_and_none_of_its_own():
+    def variation(returns, shaped):
+        return returns.variance()
+
+    with pytest.raises(NotYet) as refusal:
+        sfl.variation(variation)
+    (shown,) = refusal.value._render_traceback_()
+    assert shown.startswith("Not yet. Your line `return returns.variance()` fails. AttributeError")
+
+
+def test_training_again_takes_up_the_run_and_an_edit_starts_another(
+    tmp_path, monkeypatch, own_names
+):
+    monkeypatch.setattr(kit, "RUNS", tmp_path)
+    monkeypatch.setattr(training, "train", lambda preset, folder, **named: folder)
+
+    def folder(power, **named):
+        ok.register_score("mine")(lambda trial: trial.mean_return**power)
+        return kit.train(curriculum="plr", settings={"plr.score": "mine"}, **named)
+
+    assert folder(1) == folder(1) and folder(1).parent == tmp_path
+    others = folder(2), folder(1, seed=1), folder(1, seeds=2), folder(1, levels="cramped_room")
+    assert len({folder(1), *others}) == 5
+
+
 @each_notebook
 def test_every_exercise_has_a_check_and_a_folded_solution_that_calls_it(book):
     places = [n for n, cell in enumerate(book.cells) if re.match(r"\*\*\d\.\*\*", cell.source)]
     assert len(places) >= 2
-    for check, solution in (book.cells[n + 1 : n + 3] for n in places):
-        (name,) = re.findall(r"def (check_\w+)", check.source)
+    for answer, solution in (book.cells[n + 1 : n + 3] for n in places):
+        (name,) = re.findall(r"check\.\w+", answer.source)
         assert course.tagged(solution, "solution") and solution.source.startswith("<details>")
         assert f"\n{name}(" in solution.source
         wrong = solution.metadata.wrong
@@ -53,8 +124,23 @@ def test_marking_knows_each_notebook_under_any_name_and_finds_its_checks(name):
     asked = grading.exercises(BOOKS[name])
     assert len({exercise.check for exercise in asked}) == len(asked) >= 2
     assert all(exercise.check.partition(".")[0] in exercise.definitions for exercise in asked)
-    unanswered = grading.grade(course.hand_out(BOOKS[name], "kit.whl"), asked, course.COURSE, 60)
-    assert unanswered.marks == [0] * len(asked)
+    unanswered = course.hand_out(BOOKS[name], "kit.whl")
+    unanswered.cells = [cell for cell in unanswered.cells if not course.tagged(cell, "skeleton")]
+    assert grading.grade(unanswered, asked, course.COURSE, 60).marks == [0] * len(asked)
+
+
+def test_a_skeleton_earns_a_mark_when_filled_in_and_none_with_the_kits_solution():
+    book = BOOKS["06_learnability.ipynb"]
+    place = [course.tagged(cell, "skeleton") for cell in book.cells].index(True)
+    untouched, asked = book.cells[place].source, grading.exercises(book)[:1]
+    for source, comment in {
+        untouched: "Put your own code in the place of each `...`.",
+        course.STUCK.sub(r"\1", untouched): "This is the kit's solution, and not yours.",
+        course.code_of(book.cells[place + 1]): "Right.",
+    }.items():
+        handed_in = new_notebook(cells=[book.cells[1], new_code_cell(source)])
+        result = grading.grade(handed_in, asked, course.COURSE, 120)
+        assert result.comments == [comment] and result.marks == [comment == "Right."]
 
 
 def test_the_index_lists_every_notebook():
@@ -67,27 +153,22 @@ def test_the_index_lists_every_notebook():
 def pip(monkeypatch, tmp_path):
     """What the first cell asks pip for."""
     asked = []
-    done = subprocess.CompletedProcess([], 0)
+    done = subprocess.CompletedProcess([], 1, stderr="Not found.")
     monkeypatch.setattr(subprocess, "run", lambda command, **_: asked.append(command[5:]) or done)
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
     return asked
 
 
-def test_the_first_cell_only_names_the_device_where_the_kit_is_installed(pip, capsys):
+def test_the_first_cell_installs_nothing_where_the_kit_is_installed(pip):
     exec(FIRST, {})
-    assert not pip and capsys.readouterr().out.startswith("JAX runs on: ")
+    assert not pip
 
 
-def test_the_first_cell_installs_from_a_clone_and_says_when_there_is_none(
-    pip, monkeypatch, tmp_path
-):
+def test_the_first_cell_holds_jax_at_its_version_and_shows_what_pip_says(pip, monkeypatch, capsys):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(SystemExit, match="Set SOURCE"):
-        exec(FIRST, {})
-    (tmp_path / "ocued_kit").mkdir()
     exec(FIRST, {})
-    assert pip == [[f"jax=={jax.__version__}", ".."]]
+    assert pip == [["..", f"jax=={jax.__version__}"]] and capsys.readouterr().out == "Not found."
 
 
 def test_the_first_cell_holds_no_jax_where_there_is_none(pip, monkeypatch):
@@ -97,12 +178,13 @@ def test_the_first_cell_holds_no_jax_where_there_is_none(pip, monkeypatch):
     assert pip == [["kit.whl"]]
 
 
-def test_the_first_cell_keeps_runs_on_the_mounted_drive(pip, monkeypatch):
-    mounted, names = [], {}
+def test_runs_can_be_kept_on_the_mounted_drive(monkeypatch):
+    mounted = []
     drive = types.SimpleNamespace(mount=mounted.append)
     monkeypatch.setitem(sys.modules, "google.colab.drive", drive)
-    exec(FIRST.replace("DRIVE = False", "DRIVE = True"), names)
-    assert names["RUNS"].is_relative_to(*mounted)
+    monkeypatch.setattr(kit, "RUNS", kit.RUNS)
+    kit.use_drive()
+    assert kit.RUNS.is_relative_to(*mounted)
 
 
 @pytest.mark.parametrize(
@@ -118,10 +200,10 @@ def test_a_hand_out_has_the_source_as_text_its_checks_and_no_solution(typed, fil
     course.write_hand_out(tmp_path, typed)
     for name, original in BOOKS.items():
         book = nbformat.read(tmp_path / "notebooks" / name, 4)
-        line = re.search("^SOURCE = (.*)", book.cells[0].source, re.MULTILINE)
+        line = re.search("^SOURCE = (.*)", book.cells[1].source, re.MULTILINE)
         assert ast.literal_eval(line[1]) == filled
-        kept = [cell for cell in original.cells[1:] if "<details>" not in cell.source]
-        assert book.cells[1:] == kept and len(kept) < len(original.cells) - 1
+        kept = [cell for cell in original.cells[2:] if "<details>" not in cell.source]
+        assert book.cells[2:] == kept and len(kept) < len(original.cells) - 2
 
 
 def test_a_hand_out_finds_a_clone_warns_of_a_typo_and_has_no_dead_link(
@@ -143,7 +225,7 @@ def test_a_hand_out_takes_its_wheel_along_and_overwrites_nothing(tmp_path):
     course.write_hand_out(tmp_path / "out", str(tmp_path / "kit.whl"))
     folder = tmp_path / "out/notebooks"
     assert (folder / "kit.whl").read_text() == (folder / "labs/kit.whl").read_text() == "wheel"
-    assert 'SOURCE = "kit.whl"' in nbformat.read(folder / next(iter(BOOKS)), 4).cells[0].source
+    assert 'SOURCE = "kit.whl"' in nbformat.read(folder / next(iter(BOOKS)), 4).cells[1].source
     with pytest.raises(SystemExit, match="not empty"):
         course.write_hand_out(tmp_path / "out", "git+file:///kit")
     with pytest.raises(SystemExit, match="Name a git URL"):

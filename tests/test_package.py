@@ -11,7 +11,7 @@ PACKAGE = ROOT / "ocued_kit"
 LAYERS = ["version", "errors", "arguments", "startup", "storage", "settings", "source_hash"]
 LAYERS += ["importing", "registry", "envs", "models", "challenge", "learning", "runners"]
 LAYERS += ["evaluation", "experiment", "study", "people", "plots", "running", "adapters", "widgets"]
-LAYERS += ["serving", "benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
+LAYERS += ["serving", "benchmarks", "figures", "__init__", "course", "cli", "__main__", "labs"]
 
 
 MODULES = {

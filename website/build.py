@@ -49,15 +49,11 @@ def with_links(text: str, page: Path, root: Path, out: Path) -> str:
 
 
 def lesson(path: Path, root: Path, out: Path, colab: str) -> str:
-    """A notebook that starts at its title, with its checks folded and a button for Colab."""
+    """A notebook with its links adapted, and a button for Colab."""
     notebook = nbformat.read(path, 4)
-    title = [cell.cell_type for cell in notebook.cells].index("markdown")
-    notebook.cells = notebook.cells[title:]
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = with_links(cell.source, path, root, out)
-        elif re.search("^def check_", cell.source, re.MULTILINE):
-            cell.metadata["tags"] = ["hide-input"]  # A check gives the answer away.
     if colab:
         address = f"{colab}/{quote(path.relative_to(root / 'notebooks').as_posix())}"
         button = f'<p><a class="colab" href="{html.escape(address)}">Open in Colab</a></p>'

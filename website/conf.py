@@ -16,7 +16,6 @@ extensions = ["myst_nb", "sphinx.ext.autodoc"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 6
 nb_execution_mode = "off"
-nb_code_prompt_show, nb_code_prompt_hide = "Show the check", "Hide the check"
 
 default_role = "literal"  # Docstrings put code between single backticks.
 autodoc_default_options = {"members": True, "undoc-members": True}

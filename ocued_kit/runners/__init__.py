@@ -10,7 +10,7 @@ from ocued_kit.runners.paired import PAIRED, Minimax, PopulationPAIRED, TeacherS
 from ocued_kit.runners.plr import PLR, PLRSettings
 from ocued_kit.runners.robust_plr import ParallelPLR, RobustPLR
 from ocued_kit.runners.runner import Round, Runner, RunnerState, reported
-from ocued_kit.runners.scores import SCORES, Trial, if_possible
+from ocued_kit.runners.scores import SCORES, Trial, if_possible, optimal_returns
 from ocued_kit.runners.sfl import SFL, SFLSettings
 
 __all__ = [
@@ -39,5 +39,6 @@ __all__ = [
     "either",
     "if_possible",
     "new_player",
+    "optimal_returns",
     "reported",
 ]

@@ -1,6 +1,6 @@
 """Two-player Overcooked, with the rules of the Overcooked Generalisation Challenge."""
 
-from ocued_kit.envs.kitchen import analysis, generators
+from ocued_kit.envs.kitchen import analysis, codes, generators, grid_view, local_view, route_view
 from ocued_kit.envs.kitchen.analysis import Facts
 from ocued_kit.envs.kitchen.codes import DOWN, INTERACT, LEFT, RIGHT, STAY, UP
 from ocued_kit.envs.kitchen.drawing import draw
@@ -35,12 +35,16 @@ __all__ = [
     "State",
     "TeamView",
     "analyse",
+    "codes",
     "draw",
     "empty_room",
+    "grid_view",
     "load_level",
+    "local_view",
     "mutate",
     "random_level",
     "random_rooms",
+    "route_view",
     "test_levels",
     "validation_levels",
 ]

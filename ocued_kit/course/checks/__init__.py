@@ -1,0 +1,96 @@
+"""The checks of the course's exercises: a module for each notebook, and here what they share."""
+
+import inspect
+import re
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+
+import jax
+import numpy as np
+
+from ocued_kit.source_hash import is_users
+
+SOLUTIONS = "ocued_kit.course.solutions"
+GAP = re.compile(r"(=|return|^) *\.\.\. *(#.*)?$", re.MULTILINE)
+CANNOT_COMPILE = (
+    "JAX cannot compile this. Use `jnp` in place of `np`, and `jnp.where` in place of an `if` on "
+    "an array."
+)
+
+
+class NotYet(AssertionError):
+    """An answer is not right yet."""
+
+    def _render_traceback_(self) -> list[str]:
+        """A notebook shows this in place of a traceback, which would show the check's answers."""
+        return [f"Not yet. {self}"]
+
+
+def is_borrowed(*answers: Any) -> bool:
+    """Whether any of them is one of the kit's solutions."""
+    return any(getattr(answer, "__module__", None) == SOLUTIONS for answer in answers)
+
+
+def checked(check: Callable[..., str]) -> Callable[..., None]:
+    """Make a check print its verdict, or stop the cell with one message that names the mistake."""
+
+    @wraps(check)
+    def verdict(*answers: Any, **named: Any) -> None:
+        given = [*answers, *named.values()]
+        if any(map(_has_gap, given)):
+            raise NotYet("Put your own code in the place of each `...`.")
+        try:
+            said = check(*answers, **named)
+        except AssertionError as error:
+            raise NotYet(str(error)) from None
+        except Exception as error:
+            raise NotYet(_failure(error)) from None
+        print(
+            "You go on with the kit's solution. It earns no mark." if is_borrowed(*given) else said
+        )
+
+    return verdict
+
+
+def compare(found: Any, right: Any, mistakes: Mapping[str, Any], shape: str, case: str) -> None:
+    """Refuse `found` unless it is `right`. `mistakes` maps messages to what each mistake gives.
+
+    `shape` is the message for another shape, and `case` describes the inputs.
+    """
+    assert found is not None, "It gives nothing. End the function with `return`."
+    found = np.asarray(found, float)
+    assert found.shape == np.shape(right), f"{shape} This has the shape {found.shape}."
+    if not np.allclose(found, right, atol=1e-3):
+        for message, wrong in mistakes.items():
+            assert not np.allclose(found, wrong, atol=1e-3, equal_nan=True), message
+        raise AssertionError(f"For {case} it should not give\n{found.round(3)}")
+
+
+def compiles(function: Callable[..., Any], *arguments: Any) -> None:
+    """Refuse a function that training could not compile."""
+    try:
+        results = jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*arguments)[1]
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+        raise AssertionError(CANNOT_COMPILE) from None
+    assert not isinstance(results, list), "Training needs an array, not a list. Use `jnp.array`."
+
+
+def _has_gap(answer: Any) -> bool:
+    with suppress(OSError, TypeError):  # It is no function, or it has no source.
+        return bool(GAP.search(inspect.getsource(answer)))
+    return answer is ...
+
+
+def _failure(error: Exception) -> str:
+    """An error in words, with the student's own line in which it happened."""
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(frame, line) for frame, line in frames if is_users(frame.f_globals.get("__name__"))]
+    text = "".join(step.line or "" for step in traceback.StackSummary.extract(own[-1:]))
+    where = f"Your line `{text}` fails." if text else "The check cannot use this answer."
+    if isinstance(error, jax.errors.JAXTypeError | jax.errors.JAXIndexError):
+        return f"{where} {CANNOT_COMPILE}"
+    hint = " Is an axis wrong?" if re.search("broadcast|shapes", str(error)) else ""
+    return f"{where}{hint} {type(error).__name__}: {error}"
