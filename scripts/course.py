@@ -20,21 +20,21 @@ ROOT = Path(__file__).parents[1]
 COURSE = ROOT / "notebooks"
 NOTEBOOKS = [*sorted(COURSE.glob("[0-9]*.ipynb")), *sorted(COURSE.glob("labs/[0-9]*.ipynb"))]
 SOURCE = re.compile(r'^SOURCE = "[^"]*"', re.MULTILINE)
-CODE_LINK = re.compile(r"\[([^\]]+)\]\(\.\./(?:ocued_kit|tests|experiments)[^)]*\)")
+CODE_LINK = re.compile(r"\[([^\]]+)\]\(\.\./(?:ocued_|tests|experiments)[^)]*\)")
 ADDED = "added"  # Tags the cells that only the solved copy has.
 STUCK = re.compile(r"^# (\w+ = solutions\.)", re.MULTILINE)
 BUDGETS = tomllib.loads((ROOT / "scripts/budget.toml").read_text("utf-8"))
 
 SHRINK = """
 import functools, pathlib, tempfile
-import ocued_kit.course
+import ocued_course
 
 def _train(train, *given, settings=None, **named):
     return train(*given, settings=(settings or dict()) | SMALL, **named)
 
 SMALL = {settings!r}
-ocued_kit.course.RUNS = pathlib.Path(tempfile.mkdtemp())
-ocued_kit.course.train = functools.partial(_train, ocued_kit.course.train)
+ocued_course.RUNS = pathlib.Path(tempfile.mkdtemp())
+ocued_course.train = functools.partial(_train, ocued_course.train)
 """
 TOOLS = """
 import inspect, jax, jax.numpy as jnp, numpy as np, pytest

@@ -39,8 +39,9 @@ assert _answers[{index}].called, "The cell ended before it called the check."
 _names = dict(globals())
 exec({definitions!r}, _names)
 _args, _kwargs = _answers[{index}].call_args
-_modules = [getattr(_answer, "__module__", None) for _answer in [*_args, *_kwargs.values()]]
-assert "ocued_kit.course.solutions" not in _modules, "This is the kit's solution, and not yours."
+if _checks := __import__("sys").modules.get("ocued_course.checks"):
+    _borrowed = _checks.is_borrowed(*_args, *_kwargs.values())
+    assert not _borrowed, "This is the kit's solution, and not yours."
 _ = eval({check!r}, _names)(*_args, **_kwargs)
 """
 

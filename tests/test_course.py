@@ -20,10 +20,10 @@ import pytest
 from helpers import ROOT
 from nbformat.v4 import new_code_cell, new_notebook
 
+import ocued_course as kit
 import ocued_kit as ok
-from ocued_kit import course as kit
-from ocued_kit.course import solutions
-from ocued_kit.course.checks import NotYet, sfl
+from ocued_course import solutions
+from ocued_course.checks import NotYet, sfl
 from ocued_kit.experiment import training
 
 BOOKS = {
@@ -54,7 +54,7 @@ def test_a_lesson_holds_no_check_and_no_test_budget_and_imports_public_names_onl
     text = "\n".join(code_in(book))
     assert "SMALL" not in text and "def check" not in text
     for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("ocued_kit"):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("ocued_"):
             public = getattr(importlib.import_module(node.module), "__all__", [])
             for name in (alias.name for alias in node.names if alias.name not in public):
                 module = importlib.import_module(f"{node.module}.{name}")
@@ -136,6 +136,9 @@ def test_a_skeleton_earns_a_mark_when_filled_in_and_none_with_the_kits_solution(
     for source, comment in {
         untouched: "Put your own code in the place of each `...`.",
         course.STUCK.sub(r"\1", untouched): "This is the kit's solution, and not yours.",
+        "def mine(*given): return solutions.variation(*given)\ncheck.variation(mine)": (
+            "This is the kit's solution, and not yours."
+        ),
         course.code_of(book.cells[place + 1]): "Right.",
     }.items():
         handed_in = new_notebook(cells=[book.cells[1], new_code_cell(source)])

@@ -11,7 +11,7 @@ PACKAGE = ROOT / "ocued_kit"
 LAYERS = ["version", "errors", "arguments", "startup", "storage", "settings", "source_hash"]
 LAYERS += ["importing", "registry", "envs", "models", "challenge", "learning", "runners"]
 LAYERS += ["evaluation", "experiment", "study", "people", "plots", "running", "adapters", "widgets"]
-LAYERS += ["serving", "benchmarks", "figures", "__init__", "course", "cli", "__main__", "labs"]
+LAYERS += ["serving", "benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
 
 
 MODULES = {
@@ -46,9 +46,13 @@ def test_nothing_outside_the_labs_names_them():
     assert core and not [path for path in core if re.search(r"\blabs\b", path.read_text())]
 
 
+def test_the_kit_never_imports_the_course():
+    assert not [path for path in MODULES.values() if "ocued_course" in path.read_text()]
+
+
 def test_every_folder_of_code_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = {".".join(path.parent.relative_to(ROOT).parts) for path in PACKAGE.rglob("*.py")}
+    folders = {".".join(p.parent.relative_to(ROOT).parts) for p in ROOT.glob("ocued_*/**/*.py")}
     assert folders == set(listed) - {"ocued_kit.figure_data"}
 
 

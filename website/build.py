@@ -65,7 +65,7 @@ def lesson(path: Path, root: Path, out: Path, colab: str) -> str:
 def api(root: Path) -> dict[str, str]:
     """A page for each module that has an `__all__`, by the name of its file."""
     pages = {}
-    for path in root.glob("ocued_kit/**/*.py"):
+    for path in root.glob("ocued_*/**/*.py"):
         if public := re.search(r"^__all__ = (\[[^]]*])", path.read_text("utf-8"), re.MULTILINE):
             name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
             # The list of names also has the constants, which autodoc leaves out.

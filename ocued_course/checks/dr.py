@@ -3,7 +3,7 @@
 import numpy as np
 
 import ocued_kit as ok
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 from ocued_kit.envs import kitchen
 
 

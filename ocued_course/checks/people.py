@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 
 
 @checked

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 
 CHEFS, KITCHENS = ["fast", "careful", "flexible"], ["open", "ring", "divided"]
 V = np.array([[400, 320, 0], [160, 140, 120], [340, 260, 60]])

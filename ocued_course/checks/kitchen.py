@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import ndimage
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen import STAY
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 from ocued_kit.envs import kitchen
 
 

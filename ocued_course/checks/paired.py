@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 
 
 @checked

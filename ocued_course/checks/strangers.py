@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 
 
 @checked

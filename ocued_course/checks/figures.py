@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 
 
 @checked

@@ -1,7 +1,7 @@
 """The checks of notebook 8."""
 
 import ocued_kit as ok
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 from ocued_kit.envs import kitchen
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 import ocued_kit as ok
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 from ocued_kit.labs import subgoals
 
 

@@ -3,8 +3,8 @@
 import jax
 import jax.numpy as jnp
 
+from ocued_course.checks import checked
 from ocued_kit import runners
-from ocued_kit.course.checks import checked
 
 
 def on_six_levels(function):

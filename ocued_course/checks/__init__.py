@@ -13,7 +13,7 @@ import numpy as np
 
 from ocued_kit.source_hash import is_users
 
-SOLUTIONS = "ocued_kit.course.solutions"
+SOLUTIONS = "ocued_course.solutions"
 GAP = re.compile(r"(=|return|^) *\.\.\. *(#.*)?$", re.MULTILINE)
 CANNOT_COMPILE = (
     "JAX cannot compile this. Use `jnp` in place of `np`, and `jnp.where` in place of an `if` on "
@@ -30,8 +30,10 @@ class NotYet(AssertionError):
 
 
 def is_borrowed(*answers: Any) -> bool:
-    """Whether any of them is one of the kit's solutions."""
-    return any(getattr(answer, "__module__", None) == SOLUTIONS for answer in answers)
+    """Whether any of them is one of the kit's solutions, or a function that calls one."""
+    codes = [answer.__code__ for answer in answers if inspect.isfunction(answer)]
+    modules = [getattr(answer, "__module__", None) for answer in answers]
+    return SOLUTIONS in modules or any("solutions" in code.co_names for code in codes)
 
 
 def checked(check: Callable[..., str]) -> Callable[..., None]:
@@ -87,10 +89,14 @@ def _has_gap(answer: Any) -> bool:
 def _failure(error: Exception) -> str:
     """An error in words, with the student's own line in which it happened."""
     frames = traceback.walk_tb(error.__traceback__)
-    own = [(frame, line) for frame, line in frames if is_users(frame.f_globals.get("__name__"))]
+    own = [(frame, line) for frame, line in frames if _is_students(frame.f_globals.get("__name__"))]
     text = "".join(step.line or "" for step in traceback.StackSummary.extract(own[-1:]))
     where = f"Your line `{text}` fails." if text else "The check cannot use this answer."
     if isinstance(error, jax.errors.JAXTypeError | jax.errors.JAXIndexError):
         return f"{where} {CANNOT_COMPILE}"
     hint = " Is an axis wrong?" if re.search("broadcast|shapes", str(error)) else ""
     return f"{where}{hint} {type(error).__name__}: {error}"
+
+
+def _is_students(module: str | None) -> bool:
+    return is_users(module) and not str(module).startswith("ocued_course")

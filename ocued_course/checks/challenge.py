@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from ocued_kit.course.checks import checked
+from ocued_course.checks import checked
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen import codes
 
