@@ -29,7 +29,7 @@ SHRINK = """
 import functools, pathlib, tempfile
 import ocued_course
 
-def _train(train, *given, settings=None, **named):
+def _train(train, *given, settings=None, steps=None, **named):
     return train(*given, settings=(settings or dict()) | SMALL, **named)
 
 SMALL = {settings!r}
