@@ -3,8 +3,9 @@ import numpy as np
 from helpers import ENV, KEY, level
 
 import ocued_kit as ok
-from ocued_kit.envs import kitchen
-from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, STATIONS, STEPS
+from ocued_kit.envs import kitchen, paths
+from ocued_kit.envs.kitchen import bitboards
+from ocued_kit.envs.kitchen.codes import COUNTER, FLOOR, MAX_SIDE, STATIONS, STEPS
 from ocued_kit.envs.stacks import join_stacks, stack, unstack
 from ocued_kit.learning import rollout
 
@@ -79,3 +80,22 @@ def test_two_scripted_chefs_serve_a_soup_in_thousands_of_solvable_kitchens(reque
 def test_it_goes_round_a_partner_who_stands_still():
     played = ok.evaluate("scripted", ["asymm_advantages", "counter_circuit"], "stay", episodes=1)
     assert played["return"].min() >= 60, played
+
+
+def test_bitboards_find_the_same_rooms_and_paths_as_masks_up_to_the_last_column():
+    floor = np.random.default_rng(0).random((40, 5, MAX_SIDE)) < 0.8
+    chefs, goals = (paths.mark((5, MAX_SIDE), np.array(at)) for at in [(1, MAX_SIDE - 1), (3, 20)])
+    floor |= chefs | goals
+    to_chef, to_goal = (paths.distances(floor & ends, floor) for ends in (chefs, goals))
+    length = to_goal[:, 1, -1, None, None]
+    assert 0 < (length == paths.FAR).sum() < 20
+
+    @jax.vmap
+    def by_bits(floor):
+        chef, goal, floor = map(bitboards.packed, (chefs, goals, floor))
+        found = bitboards.flood(chef, floor), bitboards.shortest_paths(goal, floor, chef)
+        return [bitboards.unpacked(board, MAX_SIDE) for board in found]
+
+    rooms, ways = jax.jit(by_bits)(floor)
+    assert (rooms == (to_chef < paths.FAR)).all()
+    assert (ways == np.where(length < paths.FAR, to_chef + to_goal == length, chefs)).all()
