@@ -8,13 +8,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-import jax
 import typer
 from typer import Argument, Option
 
 import ocued_kit as ok
 from ocued_kit.arguments import as_path
 from ocued_kit.benchmarks.command import bench
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.level_value import MAX_TEXT
 from ocued_kit.envs.settings import EnvSettings
 from ocued_kit.errors import about
@@ -290,7 +290,7 @@ def check(
     else:
         level = env.read_level(file)
     if as_json:
-        facts = jax.jit(env.describe)(level)
+        facts = quick_jit(env.describe)(level)
         answer = {name: bool(facts[name]) for name in ("solvable", "needs_handoff")}
         passed = [x.removeprefix("pass_") for x in facts if x.startswith("pass_") and facts[x]]
         print(json.dumps({"text": level.to_text(), **answer, "must_pass": passed}, indent=2))

@@ -8,7 +8,16 @@ import tomllib
 from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
-LAYERS = ["version", "errors", "arguments", "startup", "storage", "settings", "source_hash"]
+LAYERS = [
+    "version",
+    "errors",
+    "arguments",
+    "startup",
+    "compiler",
+    "storage",
+    "settings",
+    "source_hash",
+]
 LAYERS += ["importing", "registry", "envs", "models", "challenge", "learning", "runners"]
 LAYERS += ["evaluation", "experiment", "study", "people", "plots", "running", "adapters", "widgets"]
 LAYERS += ["serving", "benchmarks", "figures", "__init__", "cli", "__main__", "labs"]

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from ocued_kit.adapters.arena import Arena, ArenaState
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Outcome
 from ocued_kit.errors import KitError, unknown
 
@@ -90,7 +91,7 @@ def ending(outcome: Outcome) -> tuple[bool, bool]:
     return bool(outcome.done and not outcome.truncated), bool(outcome.truncated)
 
 
-@jax.jit
+@quick_jit
 def _step(arena: Arena, key: Any, state: ArenaState, actions: Any) -> Any:
     key, step_key = jax.random.split(key)
     state, outcome, _ = arena.step(step_key, state, actions)

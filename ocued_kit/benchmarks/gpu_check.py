@@ -16,8 +16,8 @@ import psutil
 
 from ocued_kit.benchmarks import recorded
 from ocued_kit.benchmarks.measuring import own_peak, planned_gigabytes
+from ocued_kit.compiler import quick_jit
 from ocued_kit.evaluation.crossplay import evaluate
-from ocued_kit.experiment.compiling import quick_jit
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.parallel import THREADS
 from ocued_kit.models.policy import Policy

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ocued_kit.arguments import is_list, listed, whole
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import stack, take
 from ocued_kit.errors import KitError
@@ -35,7 +36,7 @@ class Agent:
         if len(seats) < match.env.agents:
             refuse_joint(match.player)
         self._seat, self._is_list = Seat(match.player, jnp.array([seats])), is_list(seat)
-        (self._context,) = jax.jit(prepare)(stack([level]), [self._seat])
+        (self._context,) = quick_jit(prepare)(stack([level]), [self._seat])
         self._carry = jax.random.key(seed), True, match.player.blank_memory((1, len(seats)))
 
     def act(self, state: Any) -> Any:
@@ -44,7 +45,7 @@ class Agent:
         return actions.tolist() if self._is_list else actions.item()
 
 
-@partial(jax.jit, static_argnames="env")
+@partial(quick_jit, static_argnames="env")
 def _act(
     env: Environment, seat: Seat, context: Any, state: Any, key: Array, first: Array, memory: Any
 ) -> Any:

@@ -15,6 +15,7 @@ import pandas as pd
 from jax import Array
 
 from ocued_kit.arguments import listed, whole
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import join_stacks, stack, take, unstack
 from ocued_kit.errors import KitError, about
@@ -188,7 +189,7 @@ def play_games(
     return in_batches(step_by_step, key, levels, np.arange(len(levels)))
 
 
-@partial(jax.jit, static_argnames=("read", "env"))
+@partial(quick_jit, static_argnames=("read", "env"))
 def _read_episodes(read: Reader, env: Environment, *game: Any) -> Any:
     """`game` is the rest of the arguments of `first_episodes`, which end with the agents."""
     return read(env, *first_episodes(env, *game), game[-1])

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment, Player
 from ocued_kit.evaluation.functions import Caller, StandIn, shown_to
 from ocued_kit.evaluation.matches import Match
@@ -49,13 +50,13 @@ def _opening(
     return (play_key, levels, rollout.prepare(levels, seats), seats), games
 
 
-@partial(jax.jit, static_argnames="env")
+@partial(quick_jit, static_argnames="env")
 def _begin(env: Environment, *game: Any) -> Any:
     setup, games = _opening(env, *game)
     return setup, games, _shown(setup, games)
 
 
-@partial(jax.jit, static_argnames="env")
+@partial(quick_jit, static_argnames="env")
 def _step(
     env: Environment, time: int, setup: Setup, games: Episodes, chosen: dict[int, Array]
 ) -> Any:

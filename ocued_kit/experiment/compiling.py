@@ -11,19 +11,9 @@ import jax
 from ocued_kit.runners.runner import Runner
 from ocued_kit.settings import Settings
 
-# XLA's older code generator, with few optimisations, needs a third of the time on a CPU.
-QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 # A program takes these fields of its runner as arguments. Of a group, it takes the real numbers.
 VARIED = ("player", "partner", "given_levels", "anneal_steps", "ppo", "reward", "plr", "teacher")
 SIZES = ("replay", "fresh")  # Real numbers that decide the size of an array, and so cannot vary.
-
-
-def quick_jit(function: Callable[..., Any]) -> Any:
-    """`jax.jit` for a small program, which takes far longer to compile than it ever runs."""
-    # An unknown option is an error, so only a version that is known to have these gets them.
-    known = jax.default_backend() == "cpu" and jax.__version__.startswith("0.10.")
-    is_quicker = known and not jax.config.values["jax_disable_most_optimizations"]
-    return jax.jit(function, compiler_options=QUICK if is_quicker else None)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ocued_kit.compiler import quick_options
 from ocued_kit.envs.stacks import take
 from ocued_kit.errors import KitError
-from ocued_kit.experiment.compiling import program, quick_jit
+from ocued_kit.experiment.compiling import program
 from ocued_kit.experiment.config import Config
 from ocued_kit.experiment.memory import least_bytes, require_memory
 from ocued_kit.learning.parallel import ENVS, THREADS
@@ -25,6 +26,7 @@ from ocued_kit.runners.runner import Runner, RunnerState
 
 SECONDS = 2.0  # About the longest that a dispatch lasts. Only then can an interrupt be heard.
 MOST_ROUNDS, MOST_LEVELS = 128, 2**17  # The metrics of this many may wait on the device.
+LONG_RUN = 10_000_000  # So many steps, or any convolutions, repay all of XLA's optimisations.
 
 
 class Chunk(NamedTuple):
@@ -62,10 +64,11 @@ def batches_seeds() -> bool:
 
 def jit_init(runner_from: Callable[..., Runner]) -> Any:
     """The program that makes a seed's first state."""
-    return quick_jit(lambda variables, key: runner_from(variables).init(key))
+    options = quick_options()
+    return jax.jit(lambda given, key: runner_from(given).init(key), compiler_options=options)
 
 
-def jit_play(runner_from: Callable[..., Runner], most: int, mesh: Mesh | None) -> Any:
+def jit_play(runner_from: Callable[..., Runner], most: int, mesh: Mesh | None, quick: bool) -> Any:
     """The program that plays up to `most` rounds for a batch of seeds."""
 
     def play(variables: Any, batch: list[RunnerState], rounds: Any, stops: Any) -> list[Any]:
@@ -77,14 +80,20 @@ def jit_play(runner_from: Callable[..., Runner], most: int, mesh: Mesh | None) -
         results = jax.vmap(one)(jax.tree.map(lambda *seeds: jnp.stack(seeds), *batch), stops)
         return [take(results, seed) for seed in range(len(batch))]
 
-    return jax.jit(play, out_shardings=_everywhere(mesh), donate_argnums=1)
+    options = quick_options() if quick else None
+    return jax.jit(
+        play, out_shardings=_everywhere(mesh), donate_argnums=1, compiler_options=options
+    )
 
 
 def trace_play(runner: Runner, states: list[Any], mesh: Mesh | None, key: Hashable) -> Any:
     """`program` for `jit_play`, and for a batch of these states. Their shapes are enough."""
     batch = states if batches_seeds() else states[:1]
     arguments = batch, 1, np.zeros(len(batch), np.uint32)
-    return program(jit_play, runner, key, *arguments, most=_most_rounds(runner), mesh=mesh)
+    # A run keeps its `anneal_steps` when it is extended, and so it keeps its program too.
+    quick = runner.anneal_steps < LONG_RUN and runner.player.network.settings.encoder == "dense"
+    options = {"most": _most_rounds(runner), "mesh": mesh, "quick": quick}
+    return program(jit_play, runner, key, *arguments, **options)
 
 
 class Engine:

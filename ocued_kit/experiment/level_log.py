@@ -8,10 +8,10 @@ import jax
 import numpy as np
 import pandas as pd
 
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import count_of, unstack
 from ocued_kit.errors import KitError
-from ocued_kit.experiment.compiling import quick_jit
 
 SNAPSHOT_LEVELS = 16
 

@@ -10,6 +10,7 @@ import numpy as np
 from tqdm.auto import trange
 
 from ocued_kit.arguments import whole
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.level import standard_size
 from ocued_kit.envs.settings import EnvSettings, WrapperSettings
@@ -17,7 +18,6 @@ from ocued_kit.errors import KitError
 from ocued_kit.evaluation.episode import PERSON
 from ocued_kit.evaluation.matches import MAX_SEED
 from ocued_kit.evaluation.population import HELD_OUT
-from ocued_kit.experiment.compiling import quick_jit
 from ocued_kit.models.building import initial_params, new_player, observation_shape
 from ocued_kit.models.player import NetworkPlayer, chosen
 from ocued_kit.models.policy import Policy, PolicyCard, code_hashes

@@ -17,10 +17,10 @@ import pandas as pd
 from jax import Array
 from tqdm.auto import trange
 
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.kitchen.codes import STAY
 from ocued_kit.envs.stacks import join_stacks, stack, take
-from ocued_kit.experiment.compiling import quick_jit
 from ocued_kit.learning.ppo import advantages
 from ocued_kit.learning.rollout import prepare, rollout, self_play, start
 from ocued_kit.models.player import NetworkPlayer, chosen

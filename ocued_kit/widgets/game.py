@@ -8,12 +8,15 @@ import numpy as np
 from jax import Array
 
 from ocued_kit.adapters.arena import Arena, ArenaState
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.evaluation.episode import PERSON, Episode
 from ocued_kit.evaluation.functions import Caller
 from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import NoView, Resolved, as_recorded
 from ocued_kit.models.building import refuse_joint
+
+_begin, _step = quick_jit(Arena.begin), quick_jit(Arena.step)
 
 
 class LiveGame:
@@ -29,7 +32,9 @@ class LiveGame:
         seats, other = ((0, 1), None) if partner == PERSON else ((seat,), match.player)
         refuse_joint(match.player)
         self._arena = Arena(self.env, NoView(), seats, None, other)
-        self._state = self._arena.begin(jax.random.key(self.seed), stack([*match.levels.values()]))
+        self._state = _begin(
+            self._arena, jax.random.key(self.seed), stack([*match.levels.values()])
+        )
         self._caller = self._arena.caller(partner)
         self.states = unstack(self._state.games.state)
         self.actions: list[np.ndarray] = []
@@ -57,4 +62,4 @@ class LiveGame:
         own = np.array([actions[seat] for seat in self._arena.seats], np.int32)
         arena = self._arena.after_asking(caller, self._state)
         key = jax.random.fold_in(jax.random.key(self.seed), len(self.actions))
-        return arena.step(key, self._state, own)
+        return _step(arena, key, self._state, own)

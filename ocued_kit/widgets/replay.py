@@ -13,6 +13,7 @@ import numpy as np
 import traitlets
 from jax import Array
 
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.stacks import stack, take
 from ocued_kit.envs.wrappers import ViewWrapper
 from ocued_kit.errors import KitError
@@ -91,7 +92,7 @@ def _seat(episode: Episode, seat: int, actions: int) -> dict[str, Any]:
     }
 
 
-@partial(jax.jit, static_argnames="actions")
+@partial(quick_jit, static_argnames="actions")
 def _outputs(player: NetworkPlayer, states: Any, seat: Array, actions: int) -> Any:
     """[time, ...]: the chance of each of the environment's actions, the value, and the view."""
     view, chair = player.view, Seat(player, jnp.full((1, 1), seat), learns=True)

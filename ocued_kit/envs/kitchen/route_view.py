@@ -64,17 +64,15 @@ class RouteView(OwnFrameView):
     def routes(self, table: Array, state: State, seat: Array, to: Array | None = None) -> Array:
         """float[target, column]: see TARGETS and COLUMNS. `to` is other targets, as masks."""
         to = targets(table, state) if to is None else to
-        me, partner = flat_index(state.level, state.position[jnp.array([seat, 1 - seat])])
+        us = jnp.array([seat, 1 - seat])
+        chefs, ahead = flat_index(state.level, state.position)[us], faced(state)[us]
         lands, faces = moves(state, seat, state.level.cells.ravel() == codes.FLOOR)
-        strides = flat_index(state.level, jnp.asarray(codes.STEPS))
         # Six poses: mine, my partner's, and mine after each of the four moves.
-        stands = jnp.concatenate([jnp.array([me, partner]), lands])
-        looks = strides[state.facing[jnp.array([seat, 1 - seat])]]
-        faces = jnp.concatenate([stands[:2] + looks, faces])
-        to_cell = jnp.where(faces[:, None] == jnp.arange(len(table)), 0, look_up(table, stands))
+        to_cell = look_up(table, jnp.concatenate([chefs, lands]))
+        is_facing = look_up(to.T, jnp.concatenate([ahead, faces]))
 
         # [pose, target]. Another cell than a target counts as NO_WAY, which has all its bits set.
-        to_target = (to_cell[:, None] | NO_WAY * (~to).astype(jnp.uint8)).min(-1)
+        to_target = ~is_facing * (to_cell[:, None] | NO_WAY * (~to).astype(jnp.uint8)).min(-1)
         mine, theirs, after_move = to_target[0], to_target[1], to_target[2:]
         own = [mine < NO_WAY, scaled(mine), mine == 0, *(after_move < mine)]
         return jnp.stack([*own, theirs < NO_WAY, scaled(theirs), mine < theirs], axis=1)
