@@ -77,3 +77,11 @@ def test_importing_the_kit_loads_no_plotting_widget_or_checkpoint_library():
     assert "ocued_kit" in loaded
     assert not loaded & {"matplotlib", "seaborn", "PIL", "ipywidgets", "anywidget", "orbax"}
     assert not loaded & {"ocued_kit.labs", "openai"}
+
+
+def test_importing_the_kit_leaves_garbage_collection_as_it_was_and_starts_no_backend():
+    code = "import gc; gc.{}(); import jax, ocued_kit.cli, ocued_kit.widgets; print(gc.isenabled())"
+    code += "; jax.config.update('jax_num_cpu_devices', 2)"  # A started backend would refuse.
+    for before, after in [("enable", "True"), ("disable", "False")]:
+        printed = subprocess.check_output([sys.executable, "-c", code.format(before)], text=True)
+        assert printed.strip() == after
