@@ -13,7 +13,7 @@ from ocued_kit.experiment.plan import make_plan
 from ocued_kit.models.policy import SHIPPED, SHIPPED_GAMES
 from ocued_kit.storage.files import read_json
 
-RUNS = sorted(set(SHIPPED) - {"held-out", "human-clone", "human-proxy"})
+RUNS = sorted(name for name in SHIPPED if not name.startswith(("held-out", "human")))
 
 
 def test_all_of_it_is_under_fifteen_megabytes():
