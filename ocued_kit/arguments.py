@@ -2,24 +2,24 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from pydantic import BaseModel
 
 from ocued_kit.errors import KitError
 
 MAX_ITEMS, MAX_DIGITS = 1_000_000, 100
-NOT_LISTS = Mapping | pd.DataFrame | BaseModel  # Although they can be iterated.
+NOT_LISTS = str | bytes | Mapping | BaseModel  # Although they can be iterated.
 
 
 def is_list(value: object) -> bool:
-    """Whether it can stand for a list: a tuple, a range, an array, a Series, a generator."""
+    """Whether it can stand for a list: a tuple, a range, an array, a Series, but no frame."""
     is_one = isinstance(value, NOT_LISTS) or callable(value)  # Such as `torch.nn.Sequential`.
-    return pd.api.types.is_list_like(value) and not is_one
+    is_one |= hasattr(type(value), "columns") or getattr(value, "ndim", None) == 0
+    return isinstance(value, Iterable) and not is_one
 
 
 def listed(value: Any) -> list[Any]:

@@ -5,9 +5,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from pydantic import Field
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.arguments import as_path
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.crossplay import MAX_EPISODES
@@ -34,7 +34,7 @@ class Test(Settings):
     episodes: int = Field(32, ge=1, le=MAX_EPISODES)
 
 
-def run_experiment(file: str | Path, out: str | Path, progress: bool = True) -> pd.DataFrame:
+def run_experiment(file: str | Path, out: str | Path, progress: bool = True) -> "pd.DataFrame":
     """Check and train the arms of an experiment file. Return the table of `compare` for each test.
 
     `out` gets a folder for each arm, `table.csv`, `returns.csv` and `figure.png`. The same call

@@ -8,16 +8,8 @@ import tomllib
 from helpers import ROOT
 
 PACKAGE = ROOT / "ocued_kit"
-LAYERS = [
-    "version",
-    "errors",
-    "arguments",
-    "startup",
-    "compiler",
-    "storage",
-    "settings",
-    "source_hash",
-]
+LAYERS = ["version", "errors", "arguments", "startup", "compiler", "lazy_pandas"]
+LAYERS += ["storage", "settings", "source_hash"]
 LAYERS += ["importing", "registry", "envs", "models", "challenge", "learning", "runners"]
 LAYERS += ["evaluation", "experiment", "study", "people", "plots", "running", "adapters", "widgets"]
 LAYERS += ["serving", "benchmarks", "figures", "__init__", "cli", "__main__", "labs"]
@@ -71,12 +63,12 @@ def test_the_core_the_adapters_the_widgets_and_the_command_import_no_environment
         assert not re.search(r"(import.*|envs\.)(kitchen|maze)", path.read_text()), path
 
 
-def test_importing_the_kit_loads_no_plotting_widget_or_checkpoint_library():
-    code = "import sys, ocued_kit; print(*sys.modules)"
+def test_importing_the_kit_loads_no_table_plotting_widget_or_checkpoint_library():
+    code = "import sys, ocued_kit.cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "ocued_kit" in loaded
     assert not loaded & {"matplotlib", "seaborn", "PIL", "ipywidgets", "anywidget", "orbax"}
-    assert not loaded & {"ocued_kit.labs", "openai"}
+    assert not loaded & {"ocued_kit.labs", "openai", "pandas"}
 
 
 def test_importing_the_kit_leaves_garbage_collection_as_it_was_and_starts_no_backend():

@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.benchmarks.measuring import a_round, median_seconds
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import count_of, take
@@ -18,7 +18,7 @@ SIZES = (4_000, 40_000)
 TEMPERATURE, STALENESS, BATCH = 0.3, 0.3, 128
 
 
-def buffer_times() -> pd.DataFrame:
+def buffer_times() -> "pd.DataFrame":
     """A row for each library and size, and a first one for a whole round of `quick` under DR."""
     work = {("a round of quick", 0): a_round("quick")}
     libraries = ["ocued-kit"] + ["jaxued"] * bool(find_spec("jaxued"))

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import jax
-import pandas as pd
 from typer import Exit, Option
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.benchmarks import peers
 from ocued_kit.benchmarks.buffer import buffer_times
 from ocued_kit.benchmarks.gpu_check import gpu_check, machine
@@ -87,6 +87,6 @@ def _passes_check(as_json: bool) -> bool:
     return not faults
 
 
-def _text(table: pd.DataFrame) -> str:
+def _text(table: "pd.DataFrame") -> str:
     shares = {name: "{:.1%}".format for name in table if name.startswith("share")}
     return reports.plain(table, shares, lambda x: f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}")

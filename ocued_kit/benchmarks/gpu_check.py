@@ -11,9 +11,9 @@ from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 import psutil
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.benchmarks import recorded
 from ocued_kit.benchmarks.measuring import own_peak, planned_gigabytes
 from ocued_kit.compiler import quick_jit
@@ -42,7 +42,7 @@ def machine() -> dict[str, str]:
     } | {name: version(name) for name in ("jax", "jaxlib", "flax", "optax")}
 
 
-def gpu_check() -> tuple[pd.DataFrame, list[str]]:
+def gpu_check() -> "tuple[pd.DataFrame, list[str]]":
     """Replay and train. Returns a row for each curriculum, and a line for each fault."""
     preset = "quick" if jax.default_backend() == "cpu" else "gpu"
     print("Replaying the recorded games, and compiling.", file=sys.stderr)

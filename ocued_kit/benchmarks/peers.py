@@ -10,8 +10,8 @@ from typing import Any
 from unittest.mock import MagicMock, patch
 
 import jax
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.benchmarks import training
 from ocued_kit.benchmarks.measuring import a_round, median_seconds
 from ocued_kit.errors import KitError
@@ -39,7 +39,7 @@ class Enough(Exception):
     """Raised to stop a training early. Its arguments are what was wanted from that training."""
 
 
-def time_to_goal(script: Path) -> pd.DataFrame:
+def time_to_goal(script: Path) -> "pd.DataFrame":
     """The time until a training return of GOAL, for the kit and JaxMARL's feed-forward IPPO."""
     with tempfile.TemporaryDirectory() as cache:
         theirs, (*_, steps, reached) = training.timed(cache, "-c", UNTIL_GOAL, str(script))
@@ -65,7 +65,7 @@ def _until_goal(preset: str | Path) -> list[str]:
     raise KitError(f"{preset} never reached a return of {GOAL}.")
 
 
-def plr_rates(script: Path) -> pd.DataFrame:
+def plr_rates(script: Path) -> "pd.DataFrame":
     """Robust PLR in the maze, beside jaxued's: a round that explores, and one that replays."""
     theirs, ours = _jaxued_round(script), a_round(AS_JAXUED)
     rounds = [job for first in (ours, theirs) for job in (first, partial(first.func, first()[0]))]

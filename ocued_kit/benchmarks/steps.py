@@ -9,9 +9,9 @@ from unittest.mock import patch
 
 import jax
 import jax.numpy as jnp
-import pandas as pd
 from jax import Array
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.arguments import whole
 from ocued_kit.benchmarks.measuring import median_seconds
 from ocued_kit.envs import kitchen, maze
@@ -27,7 +27,7 @@ WAYS = ("steps", "kept", "fresh")
 Stepper = tuple[Callable[[Array], Any], Callable[[Array, Any, Array], tuple[Any, Any]]]
 
 
-def kitchen_rates(counts: Sequence[int], ways: Sequence[str] = WAYS) -> pd.DataFrame:
+def kitchen_rates(counts: Sequence[int], ways: Sequence[str] = WAYS) -> "pd.DataFrame":
     """A row for each view, and one for JaxMARL if it is installed, at each count of envs."""
     env, level = kitchen.Kitchen(), kitchen.load_level("counter_circuit")
     views = ("grid", "local", "route")
@@ -37,7 +37,7 @@ def kitchen_rates(counts: Sequence[int], ways: Sequence[str] = WAYS) -> pd.DataF
     return _rates(env, games, counts, ways)
 
 
-def maze_rates(counts: Sequence[int]) -> pd.DataFrame:
+def maze_rates(counts: Sequence[int]) -> "pd.DataFrame":
     """Like `kitchen_rates`, for the maze. jaxued's view is the one that we call `minigrid`."""
     env, level = maze.Maze(time_limit=STEPS), maze.load_level("SixteenRooms")
     games = {("ocued-kit", name): ours(env, level, VIEWS[name]()) for name in ("minigrid", "ahead")}

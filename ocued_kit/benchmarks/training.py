@@ -10,8 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.benchmarks import buffer, steps
 from ocued_kit.benchmarks.measuring import GIGABYTES_PER_UNIT, a_round, median_seconds
 from ocued_kit.envs import kitchen
@@ -29,12 +28,12 @@ LOGGED = ["steps_learned", "train_return", "validation_return", "test_return"]
 ENVS, BUFFER, RUN_STEPS = 128, 4_000, 1_024_000  # The sizes that are compared with ten times more.
 
 
-def training_times() -> pd.DataFrame:
+def training_times() -> "pd.DataFrame":
     """Two rows for each of the presets `quick` and `local`."""
     return pd.DataFrame(cold_and_warm("quick") + cold_and_warm("local"))
 
 
-def ten_times_the_work() -> pd.DataFrame:
+def ten_times_the_work() -> "pd.DataFrame":
     """A row for each kind of work, at one size and at ten times that size."""
     env = kitchen.Kitchen()
     game = steps.ours(env, kitchen.load_level("counter_circuit"), kitchen.GridView())

@@ -6,8 +6,8 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.benchmarks.measuring import median_seconds, own_peak, seconds
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners.runner import Runner
@@ -15,7 +15,7 @@ from ocued_kit.runners.runner import Runner
 SIDE = 4096  # Of the square matrices.
 
 
-def update_rate() -> pd.DataFrame:
+def update_rate() -> "pd.DataFrame":
     """A row for the update, and one for the product, which is timed before and after it."""
     runner = make_plan("baseline_dr_lstm", {}).runner(1)
     state = jax.jit(runner.init)(jax.random.key(0))

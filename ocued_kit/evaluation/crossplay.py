@@ -11,9 +11,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jax import Array
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.arguments import listed, whole
 from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment
@@ -44,7 +44,7 @@ def evaluate(
     episodes: int = 32,
     seed: int = 0,
     seat: int | None = None,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Play `episodes` episodes on each level; with a partner, that many in each seat.
 
     `policy` is a policy, a run, their file or folder, or `random`, `stay`, `scripted` or
@@ -81,7 +81,7 @@ def cross_play(
     episodes: int = 32,
     seed: int = 0,
     seat: int | None = None,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Play every policy beside every partner, `episodes` times on each level in each seat.
 
     `policies` and `partners` are as to `evaluate`, alone or in a list or a dict by label.
@@ -103,7 +103,7 @@ def cross_play(
 
 def tournament(
     policies: Policies, levels: Any, partners: Any, episodes: int, seed: int = 0, seat: Any = None
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """The frame of `cross_play`, for policies and partners that have their labels already."""
     levels, keys = reusable(levels), ["policy", "seed", "partner", "level"]
     games = play_matches(schedule(policies, levels, partners), episodes, seed, seat)
@@ -138,12 +138,12 @@ def _check_seeds(seeds: Sequence[Policy]) -> None:
 
 def play_matches(
     matches: Sequence[Match], episodes: int, seed: int, seat: int | None = None
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """A row for each episode. Matches with the same networks share one compiled program."""
     episodes, seed = whole("episodes", episodes, 1, MAX_EPISODES), whole("seed", seed, 0, MAX_SEED)
     taken, ended = [0, 1] if seat is None else [whole("seat", seat, 0, 1)], Event()
 
-    def played(match: Match) -> pd.DataFrame:
+    def played(match: Match) -> "pd.DataFrame":
         rows = product(match.levels, ["both"] if match.partner is None else taken, range(episodes))
         names, seats, numbers = zip(*rows, strict=True)
         agents, key = np.array([each == 1 for each in seats], np.int32), jax.random.key(seed)

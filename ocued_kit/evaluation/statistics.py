@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.intervals import Noise, around_chance, jackknife, margin
 from ocued_kit.evaluation.partners import SPECIALIST
 
 
-def summarise(episodes: pd.DataFrame) -> pd.DataFrame:
+def summarise(episodes: "pd.DataFrame") -> "pd.DataFrame":
     """A row for each level in a frame from `evaluate`, and a last row, `mean`, over the levels.
 
     `low` and `high` are a 95% interval. For one policy it is over episodes, and says nothing about
@@ -28,7 +28,7 @@ def summarise(episodes: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([{"level": name} | _row(games) for name, games in parts]).set_index("level")
 
 
-def _row(games: pd.DataFrame) -> dict[str, Any]:
+def _row(games: "pd.DataFrame") -> dict[str, Any]:
     """The means of some games, in which each level weighs the same."""
     mean, solved = games.groupby("level")[["return", "solved"]].mean().mean()
     if "seed" in games and games["seed"].nunique() > 1:
@@ -42,12 +42,12 @@ def _row(games: pd.DataFrame) -> dict[str, Any]:
     return _columns(games, mean, half, solved_rate=solved, episodes=len(games))
 
 
-def seeds_met(games: pd.DataFrame) -> bool:
+def seeds_met(games: "pd.DataFrame") -> bool:
     """Whether the partner in these games was `seeds`."""
     return "self_play" in games and games["self_play"].notna().all()
 
 
-def _columns(games: pd.DataFrame, mean: float, half: float, **others: Any) -> dict[str, Any]:
+def _columns(games: "pd.DataFrame", mean: float, half: float, **others: Any) -> dict[str, Any]:
     """One row of a table: a mean in its interval, `others`, and what only some frames have."""
     row = {"mean_return": mean, "low": mean - half, "high": mean + half} | others
     if seeds_met(games):
@@ -56,14 +56,14 @@ def _columns(games: pd.DataFrame, mean: float, half: float, **others: Any) -> di
     return row | ({"seen": bool(games["seen"].any())} if "seen" in games else {})
 
 
-def seed_matrix(played: pd.DataFrame) -> pd.DataFrame:
+def seed_matrix(played: "pd.DataFrame") -> "pd.DataFrame":
     """Each seed's mean return beside each other seed, with self-play on the diagonal."""
     games = played.dropna(subset="self_play").astype({"partner_seed": int})
     alone = games.assign(**{"partner_seed": games["seed"], "return": games["self_play"]})
     return pd.concat([games, alone]).pivot_table("return", ["policy", "seed"], "partner_seed")
 
 
-def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
+def cross_play_table(played: "pd.DataFrame", by: str = "level") -> "pd.DataFrame":
     """A row for each policy, partner and value of the column `by`, and one for their `mean`.
 
     `by` is most often `level`, `group` or `skill`. `low` and `high` are a 95% interval over the
@@ -87,7 +87,7 @@ def cross_play_table(played: pd.DataFrame, by: str = "level") -> pd.DataFrame:
     return table
 
 
-def _summary(games: pd.DataFrame) -> dict[str, Any]:
+def _summary(games: "pd.DataFrame") -> dict[str, Any]:
     """The means of some games, with an interval over the seeds of the policy and its partners."""
     partner_seed = games.get("partner_seed", pd.Series(0, games.index)).fillna(0)
     pairs = games["return"].groupby([games["seed"], partner_seed])
@@ -105,7 +105,7 @@ def _summary(games: pd.DataFrame) -> dict[str, Any]:
     return _columns(games, mean, half, **rates, **shares)
 
 
-def of_best(games: pd.DataFrame) -> float:
+def of_best(games: "pd.DataFrame") -> float:
     """The games' returns over their best responses'. NaN if any is unknown, or if all are 0."""
     return games["return"].sum() / (games["best"].sum(skipna=False) or np.nan)
 

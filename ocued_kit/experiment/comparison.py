@@ -3,8 +3,7 @@
 import sys
 from typing import Any
 
-import pandas as pd
-
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.errors import KitError, unequal_steps
 from ocued_kit.evaluation.crossplay import tournament
 from ocued_kit.evaluation.statistics import improvement, over_seeds, require_columns, seeds_met
@@ -13,7 +12,7 @@ from ocued_kit.experiment.grouping import Runs, differences, grouped
 
 def compare(
     runs: Runs, levels: Any = None, partner: Any = "self", episodes: int = 32
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Evaluate runs, and give a row for each group of them that differ only in their seed.
 
     `runs` is a list of runs or folders, or a dict from your own labels to such lists. All play the
@@ -29,7 +28,7 @@ def compare(
 
 def evaluate_runs(
     runs: Runs, levels: Any = None, partner: Any = "self", episodes: int = 32
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """What `compare` summarises: a row for each run and level.
 
     The columns are `runs` (the group's label), `run` (its place in the group), `steps_learned`,
@@ -48,7 +47,7 @@ def evaluate_runs(
     return pd.concat(tables, ignore_index=True)
 
 
-def summarise_runs(returns: pd.DataFrame) -> pd.DataFrame:
+def summarise_runs(returns: "pd.DataFrame") -> "pd.DataFrame":
     """The table of `compare`, from the frame of `evaluate_runs`."""
     rows, scores, met = {}, by_run_and_level(returns), seeds_met(returns)
     for label, group in returns.groupby("runs", sort=False):
@@ -66,7 +65,7 @@ def summarise_runs(returns: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("runs")
 
 
-def by_run_and_level(returns: pd.DataFrame) -> dict[str, Any]:
+def by_run_and_level(returns: "pd.DataFrame") -> dict[str, Any]:
     """Each group's returns as an array, [run, level], from the frame of `evaluate_runs`."""
     require_columns(returns, ["runs", "run", "level", "return"], "evaluate_runs")
     scores = returns.pivot_table("return", ["runs", "run"], "level")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.envs.stacks import stack, unstack
 from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import Config, RunRecord, dotted
@@ -45,10 +45,10 @@ class Run:
     """A run, finished or not."""
 
     config: Config = field(repr=False)
-    logs: pd.DataFrame = field(repr=False)  # One row a round.
+    logs: "pd.DataFrame" = field(repr=False)  # One row a round.
     policy: Policy = field(repr=False)
     folder: Path | None
-    snapshots: pd.DataFrame = field(repr=False)  # One row a level: some of those trained on.
+    snapshots: "pd.DataFrame" = field(repr=False)  # One row a level: some of those trained on.
     hashes: dict[str, str] = field(repr=False, default_factory=dict)  # Both as in `RunRecord`.
     names: dict[str, str] = field(repr=False, default_factory=dict)
 

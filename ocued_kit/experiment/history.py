@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.envs.stacks import unstack
 from ocued_kit.errors import KitError
 from ocued_kit.experiment import level_log
@@ -60,7 +60,7 @@ class History(NamedTuple):
             logs.append(row)
         return History(logs, snapshots)
 
-    def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def frames(self) -> "tuple[pd.DataFrame, pd.DataFrame]":
         """The logs, counters first, and the snapshots."""
         rows = list(map(migrations.log_row, self.logs))
         metrics = sorted(set().union(*rows) - set(LOGS.required))

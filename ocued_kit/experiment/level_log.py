@@ -6,8 +6,8 @@ from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.stacks import count_of, unstack
@@ -45,14 +45,14 @@ def snapshot(env: Environment, levels: Any, columns: Columns, row: Row) -> list[
     ]
 
 
-def snapshots_by_round(snapshots: pd.DataFrame) -> list[pd.DataFrame]:
+def snapshots_by_round(snapshots: "pd.DataFrame") -> "list[pd.DataFrame]":
     """A run's snapshots, from the first to the last."""
     if snapshots.empty:
         raise KitError("This run has no snapshots of its levels. See the setting snapshot_every.")
     return [table for _, table in snapshots.groupby("round")]
 
 
-def caption(row: pd.Series) -> str:
+def caption(row: "pd.Series") -> str:
     """Two short lines on one level of a snapshot."""
     numbers = row.dropna()
     first = [f"{name} {row[name]:z.3g}" for name in ("return", "score") if name in numbers]

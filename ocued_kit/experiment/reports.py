@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-import pandas as pd
+import ocued_kit.lazy_pandas as pd
 
 # The columns that are shown, each with its heading in LaTeX and the format of its numbers.
 COLUMNS = {
@@ -25,21 +25,21 @@ ESCAPES = {x: rf"\{x}" for x in "&%$#_{}"} | {x: rf"\text{name}{{}}" for x, name
 ESCAPES |= {"[": "{[}", "*": "{*}"}  # At a row's start, they would belong to the line break.
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+def records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
     """Rows for JSON, in which NaN is null."""
     return json.loads(frame.to_json(orient="records"))
 
 
-def plain(frame: pd.DataFrame, formatters: dict[str, Any], floats: Any) -> str:
+def plain(frame: "pd.DataFrame", formatters: dict[str, Any], floats: Any) -> str:
     """Any table, for a terminal."""
     return frame.to_string(index=False, formatters=formatters, float_format=floats, na_rep="-")
 
 
-def readable(table: pd.DataFrame) -> pd.DataFrame:
+def readable(table: "pd.DataFrame") -> "pd.DataFrame":
     """Every number as text, with its interval beside it if it has one."""
     returns = "{:z.2f}" if table["mean"].abs().max() < 10 else "{:z.1f}"
 
-    def cell(row: pd.Series, name: str) -> str:
+    def cell(row: "pd.Series", name: str) -> str:
         show = (COLUMNS[name][1] or returns).format
         low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
         if pd.isna(row[name]):
@@ -51,7 +51,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"runs": labels} | cells).reset_index(drop=True)
 
 
-def with_differences(table: pd.DataFrame) -> str:
+def with_differences(table: "pd.DataFrame") -> str:
     """An experiment's table for each test, for a terminal, and then what sets each arm apart."""
     tests = table.groupby("test", sort=False)
     tables = [f"{name}\n{readable(rows).to_string(index=False)}\n" for name, rows in tests]
@@ -59,7 +59,7 @@ def with_differences(table: pd.DataFrame) -> str:
     return "\n".join([*tables, *lines]).rstrip()
 
 
-def latex(table: pd.DataFrame) -> str:
+def latex(table: "pd.DataFrame") -> str:
     """A `tabular` that needs no package."""
     headings = [heading for name, (heading, _) in COLUMNS.items() if name in table]
     rows = [["runs", *headings], *readable(table).to_numpy()]

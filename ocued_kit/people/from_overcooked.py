@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen import codes, layout_file
 from ocued_kit.errors import KitError, about
@@ -89,7 +89,7 @@ def _reading(subject: object) -> Iterator[None]:
         raise KitError(f"{subject}: {problem}") from None
 
 
-def _trials(table: pd.DataFrame) -> Iterator[RecordedGame]:
+def _trials(table: "pd.DataFrame") -> Iterator[RecordedGame]:
     table = table.assign(**{label: table[label].astype("string").fillna("") for label in LABELS})
     if set(table["reward"]) <= {0, REWARD_IN_2019, 2 * REWARD_IN_2019}:
         table["reward"] *= codes.SOUP_REWARD / REWARD_IN_2019

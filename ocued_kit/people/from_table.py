@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.kitchen.codes import FLOOR
 from ocued_kit.errors import KitError, about
@@ -45,7 +45,7 @@ def read_csv(path: Path) -> Games:
 
 
 def from_steps(
-    name: str, level: kitchen.Level, steps: pd.DataFrame, advice: str = "", **labels: Any
+    name: str, level: kitchen.Level, steps: "pd.DataFrame", advice: str = "", **labels: Any
 ) -> RecordedGame:
     """The game in a table like `RecordedGame.steps`, in which only the actions must be filled in.
 
@@ -74,7 +74,7 @@ def check_steps(steps: list[int]) -> None:
             raise KitError(f"{cause}. A game's steps count from 0, and each has one row.")
 
 
-def _game(name: str, rows: pd.DataFrame) -> RecordedGame:
+def _game(name: str, rows: "pd.DataFrame") -> RecordedGame:
     with about(f"Game {name}"):
         check_steps(rows["step"].tolist())
         labels: dict[str, Any] = {column: _label(rows[column]) for column in LABELS}
@@ -88,7 +88,7 @@ def _game(name: str, rows: pd.DataFrame) -> RecordedGame:
     return from_steps(name, level, rows, players=players, **labels)
 
 
-def _label(cells: pd.Series) -> str:
+def _label(cells: "pd.Series") -> str:
     """The one value in a game's column of labels. Letter case and empty cells do not count."""
     values = list({cell.lower(): cell for cell in cells.dropna().unique()}.values())
     if len(values) > 1:

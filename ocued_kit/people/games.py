@@ -9,9 +9,9 @@ from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 from jax import Array
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.arguments import as_path, listed, whole
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.contract import Size
@@ -97,7 +97,7 @@ class RecordedGame:
         names = {"game": self.name, "split": self.split, "kitchen": self.kitchen, "pair": self.pair}
         return names | {f"player_{seat}": self.players[seat] for seat in SEATS}
 
-    def steps(self) -> pd.DataFrame:
+    def steps(self) -> "pd.DataFrame":
         """A table with a row for each step."""
         states, rewards = self.replayed
         return step_rows(states.position, states.facing, states.holding, self.actions, rewards)
@@ -139,7 +139,7 @@ class Games:
             is_kept &= have.isin(names).to_numpy()
         return self._only(tuple(self.records[place] for place in np.flatnonzero(is_kept)))
 
-    def frame(self) -> pd.DataFrame:
+    def frame(self) -> "pd.DataFrame":
         """A row for each step: the game's labels, each chef before the step, and what it did."""
         rows = pd.concat(
             [g.steps().assign(**g.labels(), level=one_line(g.level)) for g in self.records],
@@ -147,7 +147,7 @@ class Games:
         )
         return rows[list(dict.fromkeys([*self.records[0].labels(), *rows]))]
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> "pd.DataFrame":
         """A row for each game: its labels, `steps`, `return`, `return_per_400` and `first_400`.
 
         People get better within a game. So only `first_400`, the return in the first 400 steps,
@@ -208,7 +208,9 @@ def usual_player(name: str) -> str:
     return PERSON if name.lower() in WORDS_FOR_PERSON else name
 
 
-def step_rows(position: Any, facing: Any, holding: Any, actions: Any, rewards: Any) -> pd.DataFrame:
+def step_rows(
+    position: Any, facing: Any, holding: Any, actions: Any, rewards: Any
+) -> "pd.DataFrame":
     """A row for each step: each chef before the step, its action, and the soups served."""
     parts = {"row": position[..., 0], "column": position[..., 1], "facing": facing}
     parts |= {"holding": holding, "action": actions}

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jax import Array
 from tqdm.auto import trange
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Environment
 from ocued_kit.envs.kitchen.codes import STAY

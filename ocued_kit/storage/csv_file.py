@@ -11,8 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.errors import KitError, about
 from ocued_kit.storage.files import THOUSANDS, read_text, unmarked
 
@@ -41,7 +40,7 @@ def read(
     optional: Collection[str],
     may_lack: Collection[str] = (),
     limit: int = MAX_BYTES,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """The columns in `kinds`, each as `str`, `int` or `float`. The index is each row's line.
 
     Only `optional` columns may have empty cells, which become NaN. The file `may_lack` some whole.
@@ -134,7 +133,7 @@ def _decimal_mark(cells: set[str]) -> str:
     return "." if has_point and not any("," in cell for cell in cells) else ","
 
 
-def _typed(cells: pd.Series, kind: type, mark: str, is_optional: bool) -> list[Any]:
+def _typed(cells: "pd.Series", kind: type, mark: str, is_optional: bool) -> list[Any]:
     """The values of one column. A long table repeats a few cells, so each is read only once."""
     values: dict[str, Any] = {}
     for line, cell in cells.drop_duplicates().items():

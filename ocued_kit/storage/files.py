@@ -11,8 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import pandas as pd
-
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.arguments import MAX_DIGITS
 from ocued_kit.errors import KitError
 
@@ -129,7 +128,7 @@ def write_json(path: Path, record: Any) -> None:
     write_atomically(path, json.dumps(record, indent=2).encode() + b"\n")
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
+def write_csv(path: Path, frame: "pd.DataFrame") -> None:
     """Write `frame` for people to open in a spreadsheet, without its index.
 
     The file starts with a byte order mark, without which Excel misreads accents. Text that looks

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.errors import KitError
 from ocued_kit.storage import csv_file
 from ocued_kit.storage.files import write_atomically
@@ -31,11 +30,11 @@ class Table(NamedTuple):
     name: str
     required: Mapping[str, type]
 
-    def frame(self, rows: list[Row]) -> pd.DataFrame:
+    def frame(self, rows: list[Row]) -> "pd.DataFrame":
         """`rows` as a frame, which has the required columns even if it is empty."""
         return pd.DataFrame(rows or None, columns=None if rows else list(self.required))
 
-    def write(self, folder: Path, frame: pd.DataFrame) -> None:
+    def write(self, folder: Path, frame: "pd.DataFrame") -> None:
         """On Windows no file can be replaced while a spreadsheet shows it, so there is a spare."""
         path, content = folder / self.name, frame.to_csv(index=False).encode()
         with suppress(PermissionError):

@@ -4,8 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-import pandas as pd
-
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.arguments import as_path
 from ocued_kit.errors import KitError, about
 from ocued_kit.evaluation.episode import EPISODE_FORMAT
@@ -19,7 +18,7 @@ NUMBER = re.compile(r"(?:(?<![\w)])-)?\d{1,9}")
 DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 
 
-def load_study(folder: str | Path, csv: str | Path | None = None) -> pd.DataFrame:
+def load_study(folder: str | Path, csv: str | Path | None = None) -> "pd.DataFrame":
     """A row for each finished round of a study but the practice, with its return and ratings.
 
     A question `helpful` gives the columns `helpful.label`, with the answer as the participant saw

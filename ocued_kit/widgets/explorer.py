@@ -4,9 +4,9 @@ from typing import Any
 
 import ipywidgets
 import jax
-import pandas as pd
 import traitlets
 
+import ocued_kit.lazy_pandas as pd
 from ocued_kit.experiment.folder import Run, load_run
 from ocued_kit.experiment.grouping import RunOrFolder
 from ocued_kit.experiment.level_log import caption, snapshots_by_round
@@ -70,7 +70,7 @@ class Gallery(Widget):
         return {"notice": "Opened in the editor."}
 
 
-def _moment(row: pd.Series) -> dict[str, Any]:
+def _moment(row: "pd.Series") -> dict[str, Any]:
     numbers = row.dropna()
     means = [text.format(numbers[name]) for name, text in SUMMARY.items() if name in numbers]
     return {"steps": f"{row['steps_learned']:,.0f} steps", "summary": ", ".join(means)}
