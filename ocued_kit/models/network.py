@@ -12,7 +12,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import Observation
 from ocued_kit.models.encoders import dense, encode
-from ocued_kit.models.recurrent import Core, lstm
+from ocued_kit.models.recurrent import remember, through_trunks
 from ocued_kit.models.s5 import S5
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.registry import Registry
@@ -33,11 +33,7 @@ class Trunk(nn.Module):
             return memory, x
         if self.settings.memory == "s5":
             return S5(self.settings, name="s5")(memory, x, first)
-        if self.settings.memory == "lstm" and len(x) > 1 and not self.is_initializing():
-            return lstm(self.get_variable("params", "core")["cell"], memory, x, first)
-        over_time = nn.scan(Core, variable_broadcast="params", split_rngs={"params": False})
-        core = over_time(self.settings.memory, self.settings.memory_size, name="core")
-        return core(memory, (x, first))
+        return remember(self, memory, x, first)
 
 
 @NETWORKS.register("actor-critic")
@@ -75,23 +71,21 @@ class ActorCritic(nn.Module):
         self, memory: dict[str, Any], observation: Observation
     ) -> tuple[Any, Array, Array | None]:
         """The new memory, the logits, and each head's value, if a critic can give one."""
-        memory = dict(memory)
-        trunk = Trunk(self.settings, name="actor_trunk")
-        memory["actor"], x = trunk(memory["actor"], observation.own, observation.first)
-        self.sow("intermediates", "features", x)  # For the heads that a learner adds.
-        logits = dense(self.actions, 0.01, "actor_head")(self.tanh_layers(x, "actor"))
+        seen, is_central = {"actor": observation.own}, self.settings.critic == "mappo"
+        has_value = self.has_critic and not (is_central and observation.other is None)
+        if has_value and not self.settings.shared_trunk:
+            views = (observation.own, observation.other) if is_central else (observation.own,)
+            seen["critic"] = jax.tree.map(lambda *both: jnp.concatenate(both, -1), *views)
+        after, x = through_trunks(self, Trunk, memory, seen, observation.first)
+        self.sow("intermediates", "features", x["actor"])  # For the heads that a learner adds.
+        logits = dense(self.actions, 0.01, "actor_head")(self.tanh_layers(x["actor"], "actor"))
         if observation.legal is not None:
             logits = jnp.where(observation.legal, logits, -1e9)
 
-        obs, is_central = observation.own, self.settings.critic == "mappo"
-        if not self.has_critic or (is_central and observation.other is None):
-            return memory, logits, None
-        if is_central:
-            obs = jax.tree.map(lambda *both: jnp.concatenate(both, -1), obs, observation.other)
-        if not self.settings.shared_trunk:
-            trunk = Trunk(self.settings, name="critic_trunk")
-            memory["critic"], x = trunk(memory["critic"], obs, observation.first)
-        return memory, logits, self.values(self.tanh_layers(x, "critic"))
+        if not has_value:
+            return memory | after, logits, None
+        values = self.values(self.tanh_layers(x.get("critic", x["actor"]), "critic"))
+        return memory | after, logits, values
 
     def tanh_layers(self, x: Array, owner: str) -> Array:
         """What `network.head` puts between the trunk and the linear head."""

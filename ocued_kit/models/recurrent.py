@@ -1,5 +1,6 @@
 """The GRU and the LSTM: one step of either, and many steps of the LSTM for quick learning."""
 
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -7,7 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ocued_kit.envs.stacks import take
+
 Memory = tuple[Array, ...]  # The cell, and the last output.
+UNROLL = 8  # On a GPU, so many steps share the kernels that fetch inputs and store results.
 
 
 class Core(nn.Module):
@@ -24,6 +28,35 @@ class Core(nn.Module):
             return nn.GRUCell(self.size, name="cell")(memory, features)
         initial = nn.initializers.orthogonal()
         return nn.OptimizedLSTMCell(self.size, kernel_init=initial, name="cell")(memory, features)
+
+
+def remember(trunk: Any, memory: Any, x: Array, first: Array) -> tuple[Any, Array]:
+    """The last memory and every output of a trunk's GRU or LSTM, which joins that module."""
+    if _learns_lstm(trunk, first):
+        return lstm(trunk.get_variable("params", "core")["cell"], memory, x, first)
+    over_time = nn.scan(Core, variable_broadcast="params", split_rngs={"params": False})
+    core = over_time(trunk.settings.memory, trunk.settings.memory_size, name="core")
+    return core(memory, (x, first))
+
+
+def through_trunks(network: Any, trunk: Any, memory: Any, seen: Any, first: Array) -> Any:
+    """The memory and features of the actor's trunk, and of the critic's if `seen` has it too.
+
+    Two LSTMs of one size go through time in one loop, which halves the kernels that a GPU starts.
+    """
+    together = len(seen) > 1 and network.settings.hidden and _learns_lstm(network, first)
+    settings = network.settings.model_copy(update={"memory": "none"} if together else {})
+    results = [trunk(settings, name=f"{who}_trunk")(memory[who], seen[who], first) for who in seen]
+    if together:
+        cells = [network.get_variable("params", f"{who}_trunk")["core"]["cell"] for who in seen]
+        stacked = jax.tree.map(lambda *both: jnp.stack(both), *zip(cells, results, strict=True))
+        both = jax.vmap(partial(lstm, first=first))(stacked[0], *stacked[1])
+        results = [take(both, 0), take(both, 1)]
+    return [dict(zip(seen, parts, strict=True)) for parts in zip(*results, strict=True)]
+
+
+def _learns_lstm(module: Any, first: Array) -> bool:
+    return module.settings.memory == "lstm" and len(first) > 1 and not module.is_initializing()
 
 
 def lstm(params: Any, memory: Memory, x: Array, first: Array) -> tuple[Memory, Array]:
@@ -52,6 +85,11 @@ def _next_memory(gates: Array, cell: Array) -> Memory:
     return cell, jax.nn.sigmoid(show) * jnp.tanh(cell)
 
 
+def _scan(step: Any, memory: Memory, steps: Any, reverse: bool = False) -> Any:
+    scan = partial(jax.lax.scan, step, memory, steps, reverse=reverse)
+    return jax.lax.platform_dependent(cpu=scan, default=partial(scan, unroll=UNROLL))
+
+
 def _forward(weights: Array, memory: Memory, inputs: Array, first: Array) -> Any:
     forwards = weights.T
 
@@ -62,7 +100,7 @@ def _forward(weights: Array, memory: Memory, inputs: Array, first: Array) -> Any
         memory = _next_memory(gates, cell)
         return memory, (memory[1], gates, cell, seen)
 
-    memory, (outputs, *kept) = jax.lax.scan(step, memory, (inputs, first))
+    memory, (outputs, *kept) = _scan(step, memory, (inputs, first))
     return (memory, outputs), (weights, first, *kept)
 
 
@@ -79,7 +117,7 @@ def _backward(kept: Any, gradients: Any) -> Any:
         return d_memory, (d_gates.T, d_input)
 
     steps = gates, cells, first, d_outputs
-    d_memory, (d_gates, d_inputs) = jax.lax.scan(step, d_memory, steps, reverse=True)
+    d_memory, (d_gates, d_inputs) = _scan(step, d_memory, steps, reverse=True)
     d_weights = jax.lax.collapse(seen.swapaxes(0, 1), 1) @ jax.lax.collapse(d_gates, 0, 2)
     return d_weights, d_memory, d_inputs, None
 

@@ -11,10 +11,12 @@ from helpers import KEY
 
 import ocued_kit as ok
 from ocued_kit.envs.contract import Observation
+from ocued_kit.envs.stacks import take
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.models import convolution, recurrent
 from ocued_kit.models.building import initial_params, observation_shape
-from ocued_kit.models.network import ActorCritic, Core
+from ocued_kit.models.network import ActorCritic
+from ocued_kit.models.recurrent import Core
 from ocued_kit.models.s5 import S5, StateSpace, hippo
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.models.softmoe import SoftMoE
@@ -186,6 +188,35 @@ def test_encoders_and_memories_suit_every_view_and_bypass_no_layer(preset, view,
     gradient = jax.jit(lambda: jax.grad(loss)(initial_params(KEY, network, shapes)))()
     for path, leaf in jax.tree.leaves_with_path(gradient):
         assert np.any(leaf) and np.isfinite(leaf).all(), path
+
+
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_the_actors_and_critics_lstms_in_one_loop_match_single_steps(as_on_a_gpu, monkeypatch):
+    network, shapes, observation = network_for("paper", "grid", encoder="dense")
+    memory = jax.tree.map(lambda x: normal(*x.shape), network.blank_memory((3, 1)))
+    if as_on_a_gpu:
+        monkeypatch.setattr(recurrent, "UNROLL", 3)  # It does not divide the four steps.
+        monkeypatch.setattr(jax.lax, "platform_dependent", lambda cpu, default: default())
+
+    def at_once(params):
+        return network.apply({"params": params}, memory, observation)
+
+    def in_steps(params):
+        def step(memory, now):
+            memory, *outputs = network.apply({"params": params}, memory, take(now, None))
+            return memory, take(outputs, 0)
+
+        last, outputs = jax.lax.scan(step, memory, observation)
+        return last, *outputs
+
+    def with_gradients(unroll):
+        results, pull_back = jax.vjp(unroll, initial_params(KEY, network, shapes))
+        return results, pull_back(jax.tree.map(jnp.cos, results))
+
+    params = jax.eval_shape(lambda: initial_params(KEY, network, shapes))
+    assert jax.jit(at_once).lower(params).as_text().count("stablehlo.while") == 1
+    both = jax.jit(lambda: (with_gradients(at_once), with_gradients(in_steps)))()
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-4), *both)
 
 
 def test_bfloat16_keeps_float32_weights_and_gives_nearly_the_same_values():
