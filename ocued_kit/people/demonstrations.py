@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.contract import Observation, Size
 from ocued_kit.envs.kitchen.level import standard_size
 from ocued_kit.envs.stacks import take
@@ -120,7 +121,7 @@ def _joined(parts: Sequence[Demonstration]) -> Demonstration:
     return jax.tree.map(lambda *each: np.concatenate(each), *parts)
 
 
-@jax.jit
+@quick_jit
 def _observe(model: NetworkPlayer, states: Any, actions: Array) -> Demonstration:
     """What both chefs saw, and their actions in the numbering of the model's view."""
     (seat,), view = self_play(KITCHEN, model, 1), model.view

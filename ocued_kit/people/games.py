@@ -13,6 +13,7 @@ from jax import Array
 
 import ocued_kit.lazy_pandas as pd
 from ocued_kit.arguments import as_path, listed, whole
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.contract import Size
 from ocued_kit.envs.kitchen import rules
@@ -236,7 +237,7 @@ def kitchen_name(level: kitchen.Level) -> str:
     return next(names, f"kitchen_{sha256(one_line(level).encode()).hexdigest()[:6]}")
 
 
-@jax.jit
+@quick_jit
 def _replay(level: kitchen.Level, facing: Array, steps: int, actions: Array) -> tuple[Any, Array]:
     def step(state: kitchen.State, taken: Array) -> tuple[kitchen.State, Any]:
         after, outcome = KITCHEN.step(jax.random.key(0), state, taken)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ocued_kit.arguments import whole
+from ocued_kit.compiler import quick_jit
 from ocued_kit.envs.artwork import Palette, Pen, Picture, Scene, Sprite, Tool, gallery
 from ocued_kit.envs.kitchen import analysis, generators, sprites, text
 from ocued_kit.envs.kitchen.codes import COUNTER, DOWN, FLOOR, MAX_SIDE, NOTHING, OGC, STATIONS
@@ -74,9 +75,12 @@ def _draft(source: Level | str) -> list[str]:
     return ["".join(row) for row in letters]
 
 
+_analyse = quick_jit(analysis.analyse)
+
+
 def _judge(level: Level) -> tuple[Any, str, np.ndarray]:
     """All levels are padded to one size, so that painting never compiles."""
-    facts = jax.device_get(analysis.analyse(level.padded(MAX_SIDE, MAX_SIDE)))
+    facts = jax.device_get(_analyse(level.padded(MAX_SIDE, MAX_SIDE)))
     return facts.solvable, str(facts), facts.reach
 
 
