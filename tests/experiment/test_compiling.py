@@ -1,13 +1,17 @@
 """A run reuses an earlier one's program wherever that is right, and nowhere else."""
 
+import jax
 import jax.numpy as jnp
 import ladder
 import pandas as pd
+import pytest
 import toy
 from helpers import COMPILED, train
 
 import ocued_kit as ok
-from ocued_kit.experiment import compiling
+from ocued_kit import compiler
+from ocued_kit.experiment import compiling, engine
+from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners import PLR, DomainRandomisation, Round, reported
 
 NUMBERS = {"seed": 1, "steps": 6 * ladder.ROUND, "ppo.learning_rate": 0.02, "ppo.entropy": 0.3}
@@ -47,3 +51,24 @@ def test_a_users_code_sees_what_has_changed_and_may_branch_on_a_setting(own_name
             return state.replace(student=student), Round(rollout, own)
 
     assert [toy.train(curriculum="changing").logs["shown"][0] for _ in range(2)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("preset", "steps", "quick"),
+    [("quick", 10**6, True), ("quick", 10**8, False), ("paper", 1, False)],
+)
+def test_only_a_short_run_without_convolutions_is_compiled_quickly(
+    preset, steps, quick, monkeypatch
+):
+    monkeypatch.setattr(engine, "program", lambda *_, **options: options["quick"])
+    assert engine.trace_play(make_plan(preset, {}).runner(steps), [None], None, None) == quick
+
+
+def test_a_version_of_jax_that_lacks_the_quick_options_is_not_given_them(optimised, monkeypatch):
+    monkeypatch.setattr(compiler, "QUICK", {"xla_no_such_option": 1})
+    monkeypatch.setattr(jax, "__version__", "0.12.2")
+    double = compiler.quick_jit(lambda x: 2 * x)
+    assert double(2) == 4
+    monkeypatch.setattr(jax, "__version__", "0.10.1")
+    with pytest.raises(Exception, match="xla_no_such_option"):
+        double(2)
