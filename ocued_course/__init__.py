@@ -11,7 +11,6 @@ from flax.traverse_util import unflatten_dict
 from jax import Array
 from safetensors.numpy import load_file
 
-from ocued_kit.envs.stacks import take
 from ocued_kit.experiment import training
 from ocued_kit.experiment.folder import CHECKPOINTS, Run
 from ocued_kit.experiment.given import arguments, given
@@ -61,11 +60,12 @@ def runner_of(run: Run, changes: Mapping[str, Any] | None = None) -> tuple[Runne
 
 
 def students(run: Run, checkpoint: int = -1) -> tuple[Policy, Policy]:
-    """The protagonist and the antagonist of a saved PAIRED run, at one of its checkpoints."""
+    """The protagonist and the first antagonist of a saved PAIRED run, at one of its checkpoints."""
     files = sorted(Path(run.folder or "", CHECKPOINTS).glob("*.safetensors"))
     state = unflatten_dict(load_file(files[checkpoint]), sep="/")
     own, others = (state[role]["player"]["params"] for role in ("student", "antagonist"))
-    return Policy(run.policy.card, own), Policy(run.policy.card, take(others, 0))
+    first = jax.tree.map(lambda like, stack: stack.reshape(-1, *like.shape)[0], own, others)
+    return Policy(run.policy.card, own), Policy(run.policy.card, first)
 
 
 def overwrite(

@@ -57,15 +57,24 @@ def code_of(solution: NotebookNode) -> str:
 
 
 def solved(notebook: NotebookNode) -> NotebookNode:
-    """A skeleton takes the kit's solution. After a solution come its code and its other answers."""
+    """A skeleton takes the kit's solution. After a solution come its code and its other answers.
+
+    Then come the lines that follow the check in the answer's cell, which show the answer at work.
+    """
     copy = deepcopy(notebook)
     for place, cell in reversed(list(enumerate(copy.cells, 1))):
         if tagged(cell, "skeleton"):
             cell.source = STUCK.sub(r"\1", cell.source)
         if tagged(cell, "solution"):
-            texts = code_of(cell), other_answers(cell)
+            texts = code_of(cell), other_answers(cell), at_work(copy.cells[place - 2])
             copy.cells[place:place] = [new_code_cell(t, metadata={"tags": [ADDED]}) for t in texts]
     return copy
+
+
+def at_work(answer: NotebookNode) -> str:
+    """The comments after the call of the check, as code."""
+    after = re.split(r"check\.\w+\(.*", answer.source)[-1]
+    return "\n".join(line.removeprefix("# ") for line in after.splitlines()).strip()
 
 
 def other_answers(solution: NotebookNode) -> str:

@@ -19,6 +19,12 @@ CANNOT_COMPILE = (
     "JAX cannot compile this. Use `jnp` in place of `np`, and `jnp.where` in place of an `if` on "
     "an array."
 )
+HINTS = {  # By words of the error that an answer raises.
+    "broadcast|shapes": "Is an axis wrong?",
+    "a callable value|should be callable": "Give the functions themselves, without calling them.",
+    "branches must have|cond branch": "Both branches must return the same things, in one order.",
+    "carry input and carry output": "What a `scan` carries must keep its form from step to step.",
+}
 
 
 class NotYet(AssertionError):
@@ -63,7 +69,10 @@ def compare(found: Any, right: Any, mistakes: Mapping[str, Any], shape: str, cas
     `shape` is the message for another shape, and `case` describes the inputs.
     """
     assert found is not None, "It gives nothing. End the function with `return`."
-    found = np.asarray(found, float)
+    try:
+        found = np.asarray(found, float)
+    except (TypeError, ValueError):
+        raise AssertionError(f"{shape} This is no array of numbers.") from None
     assert found.shape == np.shape(right), f"{shape} This has the shape {found.shape}."
     if not np.allclose(found, right, atol=1e-3):
         for message, wrong in mistakes.items():
@@ -94,8 +103,8 @@ def _failure(error: Exception) -> str:
     where = f"Your line `{text}` fails." if text else "The check cannot use this answer."
     if isinstance(error, jax.errors.JAXTypeError | jax.errors.JAXIndexError):
         return f"{where} {CANNOT_COMPILE}"
-    hint = " Is an axis wrong?" if re.search("broadcast|shapes", str(error)) else ""
-    return f"{where}{hint} {type(error).__name__}: {error}"
+    hints = "".join(f" {hint}" for words, hint in HINTS.items() if re.search(words, str(error)))
+    return f"{where}{hints} {type(error).__name__}: {error}"
 
 
 def _is_students(module: str | None) -> bool:

@@ -1,10 +1,41 @@
 """The checks of notebook 2."""
 
+from types import SimpleNamespace
+
+import jax
 import numpy as np
 
 import ocued_kit as ok
-from ocued_course.checks import checked
+from ocued_course.checks import checked, compiles, rounds
 from ocued_kit.envs import kitchen
+
+
+@checked
+def sample_levels(sample_levels):
+    def random_level(key):
+        assert key.shape == (), "`random_level` takes one key. `jax.vmap` calls it for each key."
+        return {"cells": jax.random.uniform(key, (4,))}
+
+    env = SimpleNamespace(random_level=random_level)
+    levels, others = (sample_levels(env, jax.random.key(seed), 5) for seed in (0, 1))
+    assert not isinstance(levels, list), "This is a list. `jax.vmap` gives one batch."
+    assert isinstance(levels, dict), "Return the levels that `env.random_level` makes."
+    cells = np.asarray(levels["cells"])
+    assert cells.ndim == 2, "This is one level. Make a key for each level, and use `jax.vmap`."
+    assert len(cells) == 5, f"For a `count` of 5, this gives {len(cells)} levels."
+    assert len(np.unique(cells, axis=0)) == 5, "The levels are equal. Each needs a key of its own."
+    assert not np.isin(cells, others["cells"]).any(), "Other keys give the same levels. Use `key`."
+    compiles(lambda key: sample_levels(env, key, 5), jax.random.key(0))
+    return "Right."
+
+
+@checked
+def dr_round(dr_round):
+    state, happened = rounds.run(dr_round, rounds.StandIn())
+    rounds.fresh_keys(state, the_levels=happened.rollout.levels.key, the_games=happened.rollout.key)
+    assert state.student.learned, "The state keeps the old student, so nothing is ever learned."
+    assert state.student.learned == rounds.NEW, "Learn once in a round, from the new levels."
+    return "Right."
 
 
 @checked
@@ -20,7 +51,7 @@ def gains(easy, onions):
     for mistake, values in mistakes.items():
         assert not np.allclose(gains, values, rtol=0.02), mistake
     assert np.allclose(gains, p * changes, rtol=0.02), "Look at one term of the sum in J."
-    return "Right."
+    return "Right. DR prefers less than one more soup in the easy kitchens to eight in the others."
 
 
 @checked

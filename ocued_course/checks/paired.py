@@ -1,9 +1,9 @@
 """The checks of notebook 5."""
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 
-from ocued_course.checks import checked
+from ocued_course.checks import checked, compare, compiles, rounds
 
 
 @checked
@@ -37,10 +37,58 @@ def regret(regret):
         assert not np.allclose(found.clip(0), values.clip(0), atol=0.01), message
     assert found.min() >= 0, "Regret is never negative. Replace a negative estimate by 0."
     assert np.allclose(found, right.clip(0), atol=0.01), f"It gives {found} for\n{a}\nand\n{p}."
-    try:
-        jax.eval_shape(lambda a, p: regret(a, p) + 0, a, p)
-    except Exception:
-        return "Right. But JAX cannot compile it. To train, use `jnp`, with no `np` and no `if`."
+    compiles(regret, a, p)
+    return "Right."
+
+
+@checked
+def paired_round(paired_round):
+    state, happened = rounds.run(paired_round, rounds.StandIn())
+    students = {"protagonist": state.student, "antagonist": state.antagonist}
+    assert isinstance(state.antagonist, rounds.Student), "`state.antagonist` must hold a student."
+    assert [each.role for each in students.values()] == [rounds.PROTAGONIST, rounds.ANTAGONIST], (
+        "The students are mixed up. `state.student` is the protagonist, and `state.antagonist` is "
+        "the other."
+    )
+    for name, student in students.items():
+        assert student.learned, f"The {name} never learns. Put the new one into the state."
+        assert student.learned == rounds.DESIGNED, "Each student learns once, from the designs."
+    assert getattr(state.teacher, "reward", None), "The teacher never learns. Keep the new one."
+    other, own = state.teacher.reward
+    assert (other.student.role, own.student.role) == (rounds.ANTAGONIST, rounds.PROTAGONIST), (
+        "The roles are swapped in `regret`, or one student has both."
+    )
+    assert (other.levels.key == own.levels.key).all(), "Both must play the same levels."
+    assert happened.rollout.student.role == rounds.PROTAGONIST, "Log the protagonist's rollout."
+    used = {"the_protagonist": own.key, "the_antagonist": other.key, "teaching": state.teacher.key}
+    rounds.fresh_keys(state, the_designs=own.levels.key, **used)
+    return "Right."
+
+
+@checked
+def relative_regret(relative_regret):
+    first, second = np.array([3.0, 20, 0, 240, 0.02]), np.array([0.0, 80, 0, 220, 0.05])
+    given = jnp.array(first), jnp.array(second)
+    found, better = relative_regret(*given), np.maximum(first, second)
+    share = abs(first - second) / better.clip(1e-9)
+    mistakes = {
+        "Where nobody earns anything you divide by 0. The reward there is 0.": (
+            np.where(better > 0, share**2, np.nan)
+        ),
+        "Square the share.": share,
+        "This pays only where the first student is better.": share**2 * (first > second),
+        "Divide by the better return.": (first - second) ** 2,
+        "Square the whole share, and not only its top.": share**2 * better,
+        "This divides by the sum of the returns. Divide by the better one.": (
+            ((first - second) / (first + second).clip(1e-9)) ** 2
+        ),
+        "This takes the best over all levels. Use `maximum`, and not `max`.": (
+            ((first - second) / better.max()) ** 2
+        ),
+    }
+    case = f"the returns {first} and {second}"
+    compare(found, share**2, mistakes, "Give one number for each level.", case)
+    compiles(relative_regret, *given)
     return "Right."
 
 
@@ -70,7 +118,9 @@ def choices(minimax, paired, true_regret):
     assert third == (best - protagonist).argmax(), (
         "True regret compares the best policy with the protagonist."
     )
-    return "Right."
+    return (
+        f"Right. PAIRED's teacher earns {gap.clip(0)}. The true regrets are {best - protagonist}."
+    )
 
 
 @checked
