@@ -15,7 +15,9 @@ import course
 import grading
 import hand_ins
 import jax
+import jax.numpy as jnp
 import nbformat
+import numpy as np
 import pytest
 from helpers import ROOT
 from nbformat.v4 import new_code_cell, new_notebook
@@ -25,6 +27,7 @@ import ocued_kit as ok
 from ocued_course import solutions
 from ocued_course.checks import NotYet, sfl
 from ocued_kit.experiment import training
+from ocued_kit.runners import Buffer
 
 BOOKS = {
     path.relative_to(course.COURSE).as_posix(): nbformat.read(path, 4) for path in course.NOTEBOOKS
@@ -80,6 +83,30 @@ def test_a_skeleton_is_refused_and_its_line_for_the_stuck_gives_the_folded_solut
             assert course.code_of(solution).startswith(inspect.getsource(getattr(solutions, name)))
 
 
+@pytest.mark.parametrize("name", ["02", "03", "04", "05", "13", "14"])
+def test_the_students_write_the_method_and_the_notebook_never_prints_the_kits(name):
+    (book,) = (book for file, book in BOOKS.items() if file.startswith(name))
+    assert sum(course.tagged(cell, "skeleton") for cell in book.cells) >= 2
+    assert "getsource" not in "\n".join(code_in(book))
+
+
+def test_the_projects_buffer_keeps_the_levels_and_gives_the_chances_of_the_kits():
+    names = {"jax": jax, "jnp": jnp}
+    (source,) = (text for text in code_in(BOOKS["14_project.ipynb"]) if "def new_buffer" in text)
+    exec(source, names)
+    own, theirs = names["new_buffer"](jnp.arange(1), 12), Buffer.empty(jnp.arange(1), 12)
+    for turn, scores in enumerate(np.random.default_rng(0).random((8, 5), np.float32)):
+        levels, zeros = 5 * turn + jnp.arange(5), jnp.zeros(5, int)
+        chances = theirs.weights(0.7, 0.3)
+        np.testing.assert_allclose(solutions.chances(own, 0.7, 0.3), chances, atol=1e-6)
+        own = solutions.admit(own, chances, levels, jnp.array(scores))
+        theirs = theirs.admit(levels, scores, scores, zeros, chances)
+        np.testing.assert_array_equal(own["levels"], theirs.tasks)
+        own, _ = solutions.draw(jax.random.key(turn), own, theirs.weights(0.7, 0.3), 1)
+        theirs, _ = theirs.draw(jax.random.key(turn), theirs.weights(0.7, 0.3), 1)
+    assert theirs.count == 12 and theirs.tasks.max() >= 35
+
+
 def test_a_check_shows_one_message_with_the_students_line_and_none_of_its_own():
     def variation(returns, shaped):
         return returns.variance()
@@ -116,6 +143,23 @@ def test_every_exercise_has_a_check_and_a_folded_solution_that_calls_it(book):
         wrong = solution.metadata.wrong
         assert all(call.startswith(name) for call in [*wrong, *solution.metadata.get("right", [])])
         assert all(wrong.values()) and len({*wrong.values()}) >= 2, f"{name} names no two mistakes."
+
+
+@each_notebook
+def test_every_answer_changes_what_the_student_sees(book):
+    """The lesson goes on with it, or its own cell puts it to work, or its check works it out."""
+    if "check.costliest" in "".join(code_in(book)):
+        pytest.xfail("The answer to `costliest`, in notebook 9, is only checked.")
+    names = {}
+    exec(book.cells[1].source, names)
+    for place, answer in enumerate(book.cells[:-1]):
+        if course.tagged(book.cells[place + 1], "solution"):
+            (name,) = re.findall(r"check\.(\w+)", answer.source)
+            if course.tagged(answer, "skeleton"):
+                later = "\n".join(code_in(new_notebook(cells=book.cells[place + 2 :])))
+                assert re.search(rf"\b{name}\b", later), name
+            elif not course.at_work(answer):
+                assert 'return "Right."' not in inspect.getsource(getattr(names["check"], name))
 
 
 @pytest.mark.parametrize("name", BOOKS)

@@ -62,7 +62,7 @@ def cost(x):
     straight = x + CHEF[0] - POT[0] - 1
     assert straight > around - 0.1, "Too low: the plan still goes through the counter."
     assert straight < around + 0.1, "Too high: a lower cost already makes the plan go round."
-    return "Right."
+    return f"Right. The straight path then costs {straight:.0f}, and the way round {around:.0f}."
 
 
 @checked

@@ -53,4 +53,4 @@ def impossible(mine):
     facts = kitchen.analyse(mine)
     assert not facts.needs_handoff, "The chefs can still solve it together. What can both reach?"
     assert not facts.solvable, "One chef can still do it all. Give the chefs less room."
-    return "Right."
+    return f"Right. {facts}"

@@ -39,7 +39,7 @@ def doors(ippo, mat):
     assert np.allclose(first, second, atol=0.01), "One network and one view give both one policy."
     assert np.trace(ippo) < 0.501, "IPPO can choose different doors more often."
     assert np.trace(mat) < 0.001, "MAT can do better: chef 2 knows the choice of chef 1."
-    return "Right."
+    return f"Right. Your IPPO earns {1 - np.trace(ippo):.2f}, and your MAT {1 - np.trace(mat):.2f}."
 
 
 @checked

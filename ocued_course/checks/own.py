@@ -36,7 +36,7 @@ def score(score):
     assert min(others) > 0, "Every level with a return must score above 0."
     assert not lowest < low < high < highest, "This prefers easy levels. Reverse the order."
     assert lowest > low > high > highest, "A lower return must always get a higher score."
-    return "Right. Register it, and train with it."
+    return "Right."
 
 
 @checked
@@ -49,4 +49,4 @@ def kept(to_keep):
     assert 2 not in kept, "This keeps a level with shaped reward but no soup. It may be impossible."
     assert kept != {0, 4}, "This keeps the highest returns. Keep the lowest."
     assert kept == {3, 5}, "Another level has a soup and a lower return."
-    return "Right. Put it in the place of `to_keep` above, and run the cells from there again."
+    return "Right."

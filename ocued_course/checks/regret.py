@@ -48,7 +48,8 @@ def mixture(x, worst_regret):
         )
     assert abs(worst_regret - yours.mean()) > 2, "x is right, but that is the mean regret."
     assert abs(worst_regret - least) <= 2, "x is right. Now take the largest of its three regrets."
-    return "Right."
+    regrets = (f"{kitchen} {regret:.0f}" for kitchen, regret in zip(KITCHENS, yours, strict=True))
+    return f"Right. Your mixture's regrets are: {', '.join(regrets)}."
 
 
 @checked

@@ -103,4 +103,4 @@ def luck(highest_score, highest_regret):
     assert first == (p * (1 - p)).argmax(), "The score sees only p. It cannot see why results vary."
     assert best[second] > p[second], "There is no regret where no policy can do better."
     assert second == (best - p).argmax(), "Regret is the best policy's rate minus the student's."
-    return "Right."
+    return f"Right. The scores are {(p * (1 - p)).round(2)}, and the regrets {(best - p).round(2)}."
