@@ -21,6 +21,7 @@ CANNOT_COMPILE = (
 )
 HINTS = {  # By words of the error that an answer raises.
     "broadcast|shapes": "Is an axis wrong?",
+    "positional-only": "Give these arguments in their order, without names.",
     "a callable value|should be callable": "Give the functions themselves, without calling them.",
     "branches must have|cond branch": "Both branches must return the same things, in one order.",
     "carry input and carry output": "What a `scan` carries must keep its form from step to step.",

@@ -161,7 +161,7 @@ class _Bare(rounds.StandIn):
     def new_levels(self, key, count=None):
         return jax.vmap(self.env.random_level)(jax.random.split(key, self.envs))
 
-    def play_and_learn(self, key, student, levels):
+    def play_and_learn(self, key, student, levels, /):
         learned, *others = super().play_and_learn(key, student, levels)
         return learned.replace(learned=learned.learned[0]), *others
 

@@ -74,12 +74,12 @@ class StandIn:
         _expect("`seats` takes a student.", (student, Student))
         return Seats(student)
 
-    def play(self, key, levels, seats):
+    def play(self, key, levels, /, seats):
         order = "`play` takes a key, the levels and `runner.seats(student)`, in that order."
         _expect(order, (levels, Levels), (seats, Seats))
         return Games(levels, seats.student, _numbers(key, "play"))
 
-    def play_and_learn(self, key, student, levels):
+    def play_and_learn(self, key, student, levels, /):
         order = "`play_and_learn` takes a key, a student and the levels, in that order."
         _expect(order, (student, Student), (levels, Levels))
         learned = student.replace(learned=10 * student.learned + levels.kind)
