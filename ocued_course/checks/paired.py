@@ -12,7 +12,7 @@ def regret(regret):
     p = np.array([[20, 40, 0], [0, 0, 0], [40, 100, 40], [60, 80, 160], [180, 0, 30]], float)
     by_level = "Give one number for each level. The episodes are on axis 1."
     try:
-        found = np.asarray(regret(a.copy(), p.copy()), float).squeeze()
+        found = np.asarray(regret(a.copy(), p.copy()), float)
     except (ValueError, TypeError) as error:
         raise AssertionError(f"It fails: {error} {by_level}") from error
     assert found.shape == (len(a),), by_level

@@ -11,7 +11,7 @@ def variation(score):
     bonus = np.array([[90, 12, 0, 0, 24], [105, 50, 3, 0, 9], [70, 25, 0, 0, 6]], float)
     by_level = "Give one number for each level. The episodes are on axis 0."
     try:
-        found = np.asarray(score(x.copy(), bonus.copy()), float).squeeze()
+        found = np.asarray(score(x.copy(), bonus.copy()), float)
     except (ValueError, TypeError) as error:
         raise AssertionError(f"It fails: {error} {by_level}") from error
     assert found.shape == (5,), by_level
