@@ -13,6 +13,7 @@ from jax import Array
 from ocued_kit.envs.kitchen import grid_view as channel
 from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, STEPS
 from ocued_kit.envs.kitchen.own_frame import TO_KITCHEN
+from ocued_kit.envs.kitchen.team_view import watched
 
 # A cell's token says which of its channels are not 0. Bare floor has none.
 FLAGS = np.array([channel.POT <= n <= channel.ONION for n in range(channel.CHANNELS)])
@@ -32,6 +33,7 @@ TOKENS = (
 )
 CODES = np.array([*(BITS[lit].sum() for lit in TOKENS), -1])  # The last is the other chef.
 KINDS = [0, 1, 2, 3], [4, 5, 6, 7], [8], [9], [10]  # The tokens that one piece of furniture shows.
+HELD = np.array([channel.ONION, channel.PLATE, channel.SOUP])  # In the order of their codes.
 WINDOW = np.delete(np.indices((3, 3)).reshape(2, -1) - 1, 4, 1)  # How far ahead, and to the right.
 
 
@@ -77,7 +79,7 @@ def surroundings(pose: Pose) -> Array:
     around = jnp.take_along_axis(pose.codes, window, -1, mode="clip")[..., None] == CODES
     mine, theirs = _at(pose.cells, pose.me), _at(pose.cells, pose.other)
     faced = _at(pose.cells, pose.me + ahead[..., 0])
-    hands = [cell[..., [channel.ONION, channel.PLATE, channel.SOUP]] > 0 for cell in (mine, theirs)]
+    hands = [cell[..., HELD] > 0 for cell in (mine, theirs)]
     hands += [~held.any(-1, keepdims=True) for held in hands]
 
     other, me = (jnp.stack(jnp.divmod(cell, pose.width), -1) for cell in (pose.other, pose.me))
@@ -91,6 +93,17 @@ def surroundings(pose: Pose) -> Array:
     pots = [fullest == 1, fullest == 2, wait, faced[..., channel.FILLING] / FULL]
     rest = jnp.stack([*pots, mine[..., channel.HURRY]], -1)
     return jnp.concatenate([jax.lax.collapse(around, -2), *hands, *partner, rest], -1)
+
+
+def watched_in(pose: Pose) -> Array:
+    """[..., watched]: the numbers at the end of the `watch` view, as the grid shows them."""
+    chefs = jnp.stack([pose.me, pose.other], -1)
+    hands = [_at(pose.cells, chef)[..., HELD] > 0 for chef in (pose.me, pose.other)]
+    items = jnp.sum(pose.codes[..., None] == CODES[1:4], (-2, -1))
+    in_pots = pose.cells[..., channel.POT] * pose.cells[..., [channel.FILLING, channel.SOUP]].sum(
+        -1
+    )
+    return watched(chefs, jnp.stack(hands, -2) @ np.arange(1, 4), in_pots.sum(-1), items)
 
 
 def _at(cells: Array, number: Array) -> Array:

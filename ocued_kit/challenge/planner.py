@@ -13,12 +13,13 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from ocued_kit.challenge.centring import CODES, KINDS, Pose, codes, surroundings
+from ocued_kit.challenge.centring import CODES, KINDS, Pose, codes, surroundings, watched_in
 from ocued_kit.envs.contract import Observation
 from ocued_kit.envs.kitchen import grid_view as channel
 from ocued_kit.envs.kitchen.own_frame import TO_KITCHEN
 from ocued_kit.errors import KitError
 from ocued_kit.models.network import NETWORKS, ActorCritic
+from ocued_kit.models.patience import PatientNetwork
 from ocued_kit.settings import Settings
 
 FIRST_COST = 0.7  # Of floor, and at first of any cell. It halves the value of a goal behind it.
@@ -119,10 +120,18 @@ class PlannerNetwork(ActorCritic):
         def features(grid: Array) -> Array:
             pose = Pose.of(grid)
             ways = [self.actor_planner(plan, pose)] if self.planner.goals else []
-            return jnp.concatenate([surroundings(pose), *ways], -1)
+            news = [watched_in(pose)] if isinstance(self, PatientNetwork) else []
+            return jnp.concatenate([surroundings(pose), *ways, *news], -1)
 
         own, other = jax.tree.map(features, (grid, observation.other))
         memory, logits, values = super().__call__(memory, observation.replace(own=own, other=other))
         # The head chooses among ahead, back, right and left. Turn them into the plain actions.
         turn = jnp.asarray(np.eye(self.actions)[TO_KITCHEN], float)[Pose.of(grid).facing]
         return memory, jnp.sum(logits[..., None] * turn, -2), values
+
+
+@NETWORKS.register("patient-planner")
+class PatientPlanner(PlannerNetwork, PatientNetwork):
+    """The planner, which also remembers how long a few things on the grid have stayed the same."""
+
+    grows_from: ClassVar = ("planner",)

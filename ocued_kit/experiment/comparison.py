@@ -32,13 +32,15 @@ def evaluate_runs(
     """What `compare` summarises: a row for each run and level.
 
     The columns are `runs` (the group's label), `run` (its place in the group), `steps_learned`,
-    `steps_played`, `level`, the means of `return` and `solved`, `seen` and `differs_in`.
+    `steps_played`, `level`, `seen`, `differs_in`, and means of the columns of `cross_play`:
+    `return`, `solved`, `stalled` and, where it is known, `best`.
     """
     groups, tables = grouped(runs), []
     apart = dict(zip(groups, differences([own[0] for own in groups.values()]), strict=True))
     policies = {label: [run.policy for run in own] for label, own in groups.items()}
     played = tournament(policies, levels, {"": partner}, episodes)
-    how = dict.fromkeys(played.filter(["return", "solved", "self_play"]), "mean") | {"seen": "any"}
+    averaged = played.filter(["return", "solved", "stalled", "best", "self_play"])
+    how = dict.fromkeys(averaged, "mean") | {"seen": "any"}
     for (label, place), games in played.groupby(["policy", "seed"], sort=False):
         run, means = groups[label][place], games.groupby("level", sort=False).agg(how).reset_index()
         steps = {"steps_learned": run.policy.card.steps, "steps_played": run.steps_played}

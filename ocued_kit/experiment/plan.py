@@ -89,7 +89,8 @@ class Plan:
     def runner(self, anneal_steps: int) -> Runner:
         """The curriculum, set up."""
         config, env = self.config, self.config.env.build()
-        start = Policy(self.card, self.policies["init"].params if "init" in self.policies else None)
+        init = self.policies.get("init")
+        start = Policy(self.card, init and init.params_for(self.card))
         groups = _handed(CURRICULA[config.curriculum], config)
         for key, registry in registries(groups).items():  # As `score_settings` for `plr.score`.
             if own := _handed(registry[attrgetter(key)(config)], config):
@@ -260,11 +261,16 @@ def _inherited(start: Policy, values: Layer, notes: list[str]) -> dict[str, Any]
     """The view and the network that come with `init`'s weights. Nobody may have asked for others.
 
     The values of `quick`, and the network of `local`, are only what is usual. A stored run's
-    `config.json` holds every value, wanted or not.
+    `config.json` holds every value, wanted or not. A view or a network may give way to one that
+    only adds inputs, which says so in its `grows_from`.
     """
     own = {"view", "wrappers", "network", *(start.card.model_extra or {})}
     inherited = dotted(start.card.model_dump(include=own, mode="json"))
     del inherited["network.precision"]  # The same weights serve either.
+    for key, registry in {"view": VIEWS, "network.architecture": NETWORKS}.items():
+        name = values[key].value if key in values else None
+        if name in list(registry) and inherited[key] in vars(registry[name]).get("grows_from", ()):
+            del inherited[key]
     for key, value in inherited.items():
         usual = ("the preset quick", "the preset local" * (key != "view"))
         if (asked := values.get(key)) and asked.value != value and asked.source not in usual:

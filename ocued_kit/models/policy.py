@@ -88,6 +88,17 @@ class Policy:
         rounded = jax.tree.map(lambda x: np.asarray(x, np.float16).astype(np.float32), actor)
         return Policy(self.card.model_copy(update={"compact": True}), jax.device_put(rounded))
 
+    def params_for(self, card: PolicyCard) -> Any:
+        """Its weights, for a card with more inputs at the end. Those start with no effect."""
+        if (card.view, card.network) == (self.card.view, self.card.network):
+            return self.params
+
+        def padded(weights: Any, like: Any) -> Any:
+            return np.pad(weights, [(0, more) for more in np.subtract(like.shape, weights.shape)])
+
+        shapes = weight_shapes(card.model_copy(update={"compact": self.card.compact}))
+        return jax.tree.map(padded, self.params, shapes)
+
     def fingerprint(self) -> str:
         """A hash that two policies share only if they play alike."""
         return tensor_file.digest(tensor_file.flatten(self.params), self.card.view)[:16]

@@ -12,6 +12,7 @@ from ocued_kit.envs.kitchen.local_view import LocalView
 from ocued_kit.envs.kitchen.named import load_level, test_levels, validation_levels
 from ocued_kit.envs.kitchen.route_view import DetourView, RouteView
 from ocued_kit.envs.kitchen.rules import State
+from ocued_kit.envs.kitchen.starts import MessyStart
 from ocued_kit.envs.kitchen.team_view import TeamView
 from ocued_kit.envs.level_value import by_name
 
@@ -31,6 +32,7 @@ __all__ = [
     "Kitchen",
     "Level",
     "LocalView",
+    "MessyStart",
     "RouteView",
     "State",
     "TeamView",

@@ -3,26 +3,24 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
-from pydantic import Field
 
 from ocued_kit.arguments import make_whole
 from ocued_kit.envs.contract import ENVIRONMENTS, Environment, Outcome, Player, Size
 from ocued_kit.envs.kitchen import analysis, codes, drawing, generators, named, rules
-from ocued_kit.envs.kitchen.codes import COOKING_TIME, FULL, HATCH, ONION, PLATE, POT, SOUP
+from ocued_kit.envs.kitchen.codes import HATCH, ONION, PLATE, POT
 from ocued_kit.envs.kitchen.creature import Creature
 from ocued_kit.envs.kitchen.generators import GENERATORS, KitchenDesigner, check_size
 from ocued_kit.envs.kitchen.grid_view import GridView
 from ocued_kit.envs.kitchen.level import Level, standard_size
 from ocued_kit.envs.kitchen.rules import State
 from ocued_kit.envs.kitchen.scripted import ScriptedChef
-from ocued_kit.envs.wrappers import WRAPPERS, EnvWrapper, Wrapped
-from ocued_kit.errors import KitError, unknown
+from ocued_kit.errors import unknown
 
 
 @ENVIRONMENTS.register("kitchen")
@@ -142,30 +140,3 @@ class Kitchen(Environment):
 
         blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(generate, key))
         return jax.lax.while_loop(lambda carry: carry[2], draw, (0, blank, True))[1]
-
-
-@WRAPPERS.register("random_start")
-class RandomStart(EnvWrapper):
-    """OGC's `random_reset`: this share of episodes start with anything in each hand and pot."""
-
-    allowed = Annotated[float, Field(ge=0, le=1)]
-    rank = 0  # It changes the kitchen's own state, so it lies inside all others.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.inner, Kitchen | None):
-            raise KitError("wrappers.random_start is for the kitchen.")
-
-    def reset(self, key: Array, level: Level) -> Wrapped:
-        state = self.inner.reset(key, level)
-        coin_key, hand_key, pot_key = jax.random.split(self.own_key(key), 3)
-        is_random = jax.random.bernoulli(coin_key, self.amount)
-        holding = is_random * jax.random.randint(hand_key, (2,), 0, SOUP + 1)
-        # A stage counts the onions put in, and then the steps cooked.
-        stage = jax.random.randint(pot_key, level.size, 0, FULL + COOKING_TIME + 1)
-        stage *= is_random & (level.cells == POT)
-        # Here a pot cooks in the very step that fills it, so no timer shows the whole time.
-        timers = (stage >= FULL) * jnp.minimum(FULL + COOKING_TIME - stage, COOKING_TIME - 1)
-        onions = jnp.minimum(stage, FULL)
-        pots = {"onions": onions.astype(jnp.int8), "timers": timers.astype(jnp.int8)}
-        return Wrapped(state.replace(holding=holding, **pots), self.blank_memory())

@@ -2,6 +2,7 @@
 
 from functools import partial, reduce
 from operator import or_
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -105,6 +106,7 @@ class DetourView(RouteView):
     """The route view's vector, and then the way round a partner who will not move."""
 
     highest = 1
+    grows_from: ClassVar[tuple[str, ...]] = ("route",)
     labels = (*RouteView.labels, ("round my partner", TARGETS, (*COLUMNS[:2], *own_frame.WAYS)))
 
     def detours(self, table: Array, state: State, seat: Array) -> Array:

@@ -20,6 +20,10 @@ TARGETS = (
     "before my partner",
     "next pot done",
 )
+WATCHED = (
+    *("my cell", "partner's cell", "my hand", "partner's hand"),
+    *("partner has an onion", "partner has a plate", "onions in pots", "things on counters"),
+)
 MANY = 3  # Counts of counters and of pots end here.
 UNSEEN = codes.HATCH + 1  # A cell of no kind: it is neither floor nor a target.
 
@@ -29,6 +33,7 @@ class TeamView(DetourView):
     """The detour view's vector, routes to more targets, and the partner's side of the work."""
 
     highest = 1
+    grows_from = ("route", "detour")
     labels = (
         *DetourView.labels,
         ("more routes", TARGETS, COLUMNS),
@@ -90,6 +95,28 @@ class TeamView(DetourView):
         other = jnp.arange(2) != seat
         position = jnp.where(other[:, None], state.level.chefs, state.position)
         return state.replace(position=position, holding=state.holding * ~other)
+
+
+@VIEWS.register("watch")
+class WatchView(TeamView):
+    """The team view's vector, and then the numbers whose changes the `patient` network times."""
+
+    highest = 1
+    grows_from = ("route", "detour", "team")
+    labels = (*TeamView.labels, ("watched", ("",), WATCHED))
+
+    def observe(self, context: Array, state: State, seat: Array) -> Array:
+        us = jnp.array([seat, 1 - seat])
+        cells, hands = flat_index(state.level, state.position[us]), state.holding[us]
+        news = watched(cells, hands, state.onions.sum(), jnp.sum(state.items > 0))
+        return jnp.concatenate([super().observe(context, state, seat), news])
+
+
+def watched(cells: Array, hands: Array, onions: Array, items: Array) -> Array:
+    """float[..., WATCHED], from 0 to 1. `cells` and `hands` are [..., 2], with mine first."""
+    theirs = hands[..., 1:] == jnp.array([codes.ONION, codes.PLATE])
+    numbers = jnp.concatenate([cells, hands, theirs, jnp.stack([onions, items], -1)], -1)
+    return 1 / (1.0 + numbers)
 
 
 def passing_counters(table: Array, state: State) -> Array:

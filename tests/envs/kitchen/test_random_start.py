@@ -7,7 +7,7 @@ from helpers import ENV, KEY, level, same
 
 import ocued_kit as ok
 from ocued_kit.envs import maze
-from ocued_kit.envs.kitchen.environment import RandomStart
+from ocued_kit.envs.kitchen.starts import RandomStart
 
 LEVEL = level("WWPWW", "OA AO", "W   W", "WBWXW")
 KEYS = jax.random.split(KEY, 4800)
