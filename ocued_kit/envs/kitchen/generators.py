@@ -58,7 +58,7 @@ def _scattered(key: Array, height: int, width: int, most_counters: int) -> Level
 
 
 @partial(jax.jit, static_argnames=("height", "width"))
-def random_rooms(key: Array, height: int = 6, width: int = 9) -> Level:
+def random_rooms(key: Array, height: int = 6, width: int = 9, divides: float = 0.4) -> Level:
     """A room of any size, perhaps with an island or a dividing counter, all stations in reach."""
     check_size(height, width)
     number_key, draw_key = jax.random.split(key)
@@ -90,7 +90,7 @@ def random_rooms(key: Array, height: int = 6, width: int = 9) -> Level:
     across = (rows > 2) & chance(0.3)  # Which way the dividing counter runs.
     wall_row, wall_column = top + between(1, rows - 2), left + between(1, columns - 2)
     side = jnp.where(across, row - wall_row, column - wall_column)
-    divided = (across | (columns > 2)) & chance(0.4)
+    divided = (across | (columns > 2)) & chance(divides)
     door = _highest(door_draws, room & (side == 0)) & chance(0.25)
     has_island = (rows > 2) & (columns > 2) & chance(0.6)
     floor = room & ~jnp.where(divided, (side == 0) & ~door, island & has_island)
@@ -166,6 +166,7 @@ def _level(cells: Array, first: Array, second: Array) -> Level:
 
 
 GENERATORS = {"paper": random_level, "rooms": random_rooms}
+GENERATORS["divided"] = partial(random_rooms, divides=0.65)  # More of them need a hand-off.
 
 # A teacher first chooses how many inner counters there are. Every later step chooses a cell.
 MAX_COUNTERS = 15
