@@ -100,9 +100,8 @@ def watched_in(pose: Pose) -> Array:
     chefs = jnp.stack([pose.me, pose.other], -1)
     hands = [_at(pose.cells, chef)[..., HELD] > 0 for chef in (pose.me, pose.other)]
     items = jnp.sum(pose.codes[..., None] == CODES[1:4], (-2, -1))
-    in_pots = pose.cells[..., channel.POT] * pose.cells[..., [channel.FILLING, channel.SOUP]].sum(
-        -1
-    )
+    onions = pose.cells[..., channel.FILLING] + pose.cells[..., channel.SOUP]
+    in_pots = pose.cells[..., channel.POT] * onions
     return watched(chefs, jnp.stack(hands, -2) @ np.arange(1, 4), in_pots.sum(-1), items)
 
 

@@ -15,9 +15,7 @@ from pydantic import Field
 
 from ocued_kit.challenge.centring import CODES, KINDS, Pose, codes, surroundings, watched_in
 from ocued_kit.envs.contract import Observation
-from ocued_kit.envs.kitchen import grid_view as channel
 from ocued_kit.envs.kitchen.own_frame import TO_KITCHEN
-from ocued_kit.errors import KitError
 from ocued_kit.models.network import NETWORKS, ActorCritic
 from ocued_kit.models.patience import PatientNetwork
 from ocued_kit.settings import Settings
@@ -102,6 +100,7 @@ class PlannerNetwork(ActorCritic):
 
     plans: ClassVar[bool] = True
     any_size: ClassVar[bool] = True
+    needs_view: ClassVar[str] = "grid"
     without_muon: ClassVar = (*ActorCritic.without_muon, "actor_planner")
 
     def setup(self) -> None:
@@ -113,8 +112,6 @@ class PlannerNetwork(ActorCritic):
 
     def __call__(self, memory: Any, observation: Observation) -> tuple[Any, Array, Array | None]:
         grid = observation.own
-        if getattr(grid, "shape", ())[5:] != (channel.CHANNELS,):
-            raise KitError("The network 'planner' reads the kitchen's grid view. Set view=grid.")
         plan = self.plan(grid[0]) if observation.plan is None else observation.plan
 
         def features(grid: Array) -> Array:

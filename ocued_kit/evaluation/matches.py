@@ -27,9 +27,7 @@ class Match:
     levels: dict[str, Any]
     seen: set[str]  # Test levels among them, if the policy was trained on any test level.
     columns: dict[str, Any] = field(default_factory=dict)  # Its labels in a frame of episodes.
-    best: dict[str, Any] = field(
-        default_factory=dict
-    )  # By level and seat: a best response's return.
+    best: dict[str, Any] = field(default_factory=dict)  # A best response's returns, by level.
 
     @property
     def has_function(self) -> bool:

@@ -6,7 +6,13 @@ from typing import Any
 import ocued_kit.lazy_pandas as pd
 from ocued_kit.errors import KitError, unequal_steps
 from ocued_kit.evaluation.crossplay import tournament
-from ocued_kit.evaluation.statistics import improvement, over_seeds, require_columns, seeds_met
+from ocued_kit.evaluation.statistics import (
+    improvement,
+    of_best,
+    over_seeds,
+    require_columns,
+    seeds_met,
+)
 from ocued_kit.experiment.grouping import Runs, differences, grouped
 
 
@@ -58,6 +64,8 @@ def summarise_runs(returns: "pd.DataFrame") -> "pd.DataFrame":
             **{steps: group[steps].min() for steps in ("steps_learned", "steps_played")},
             **over_seeds(scores[label], met),
             "solved_rate": group["solved"].mean(),
+            **group.filter(["stalled"]).mean(),
+            **({"of_best": of_best(group)} if "best" in group else {}),
             **improvement(scores[label], next(iter(scores.values())), met),
             **({"gap": (group["self_play"] - group["return"]).mean()} if met else {}),
             **group.filter(["seen", "differs_in"]).max(),

@@ -223,6 +223,10 @@ def _check_runner(runner: Runner, config: Config) -> None:
     """A fault in the sizes, the curriculum, the network, a wrapper or the partner shows now."""
     check_sizes(runner)
     mesh_for(config)
+    needed = getattr(runner.player.network, "needs_view", config.view)
+    if not issubclass(VIEWS[config.view], VIEWS[needed]):
+        message = f"The network {config.network.architecture!r} reads one view. Set view={needed}."
+        raise KitError(message, keys=["view", "network.architecture"])
     try:
         runner.check()
         runner.player.network.check()

@@ -16,6 +16,8 @@ COLUMNS = {
     "worst_tenth": ("worst tenth", None),
     "improvement": ("improvement", "{:.2f}"),
     "solved_rate": ("solved", "{:.0%}"),
+    "stalled": ("stalled", "{:.1%}"),
+    "of_best": ("of best", "{:.0%}"),  # Only beside a population that knows its best responses.
     "gap": ("gap to self-play", None),  # Only beside the partner `seeds`.
 }
 SEEN = " (trained on test levels)"  # Follows the label of such a row.

@@ -16,9 +16,7 @@ from ocued_kit.models.player import NetworkPlayer, sample
 from ocued_kit.settings import Settings
 
 SHORTEST_SPELL, LONGEST_WORK, LONGEST_PAUSE = 5, 100, 2000  # Mean lengths, in steps.
-MASK_CELLS = (
-    64  # Each has a draw that decides whether it is a blind spot. Larger levels repeat them.
-)
+MASK_CELLS = 64  # Each has a draw, which may make it a blind spot. Larger levels repeat them.
 
 
 class PairingSettings(Settings):
@@ -90,9 +88,8 @@ class DesignedPartner(DrawnPartner):
     def of(cls, twin: Any, settings: PairingSettings, env: Environment) -> "DesignedPartner":
         """The partner that `settings` ask for."""
         if settings.habits:
-            return MixedPartner(
-                TwoViews(twin.view, env.creature()), twin, settings, env.stay_action
-            )
+            views = TwoViews(twin.view, env.creature())
+            return MixedPartner(views, twin, settings, env.stay_action)
         return cls(twin.view, twin, settings, env.stay_action)
 
     @property
@@ -181,10 +178,8 @@ class MixedPartner(DesignedPartner):
         return super().with_plan(observation.replace(own=observation.own[0]))
 
     def draw(self, key: Array) -> dict[str, Array]:
-        traits, (coin_key, habit_key) = (
-            super().draw(key),
-            jax.random.split(jax.random.fold_in(key, 4)),
-        )
+        traits = super().draw(key)
+        coin_key, habit_key = jax.random.split(jax.random.fold_in(key, 4))
         scripted = jax.random.bernoulli(coin_key, self.settings.habits)
         for flaw in traits.keys() & {"overlooked", "selfish"}:
             traits[flaw] *= ~scripted

@@ -12,7 +12,6 @@ import numpy as np
 from jax import Array
 
 from ocued_kit.envs.contract import Observation
-from ocued_kit.errors import KitError
 from ocued_kit.models.network import NETWORKS, ActorCritic
 
 WATCHED = 8  # So many numbers, at the end of the observation.
@@ -23,16 +22,14 @@ SPANS = np.array([2.0, 10.0, 50.0])  # A wait is measured against each of these,
 class PatientNetwork(ActorCritic):
     """The usual actor and critic. In place of the watched numbers, they see the age of each."""
 
-    grows_from: ClassVar = ("actor-critic",)
+    grows_from: ClassVar[tuple[str, ...]] = ("actor-critic",)
+    needs_view: ClassVar[str] = "watch"
 
     def blank_memory(self, shape: tuple[int, ...]) -> dict[str, Any]:
         zeros = jnp.zeros((*shape, WATCHED))
         return super().blank_memory(shape) | {"watched": (zeros, zeros)}
 
     def __call__(self, memory: Any, observation: Observation) -> tuple[Any, Array, Array | None]:
-        if getattr(observation.own, "ndim", 0) != 4:
-            raise KitError("The network 'patient' reads a vector. Set view=watch.")
-
         def step(before: tuple[Array, Array], now: tuple[Array, Array]) -> Any:
             (old, ages), (new, first) = before, now
             ages = jnp.where((new == old) & ~first[..., None], ages + 1, 0)

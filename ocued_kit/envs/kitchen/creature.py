@@ -39,10 +39,10 @@ class Creature(View):
         """One partner's habits."""
         coins, numbers, likes = jnp.split(jax.random.uniform(key, (80,)), [len(CHANCES), 19])
         habits = dict(zip(CHANCES, coins < jnp.array(list(CHANCES.values())), strict=True))
+        habits["skips_plates"] &= ~habits["skips_onions"]
         return (
             habits
             | {
-                "skips_plates": habits["skips_plates"] & ~habits["skips_onions"],
                 "plate_first": 30 * numbers[0]
                 - 8,  # How much further it goes for one than an onion.
                 "plate_at": jnp.where(
@@ -83,9 +83,8 @@ class Creature(View):
 
         came_from = jnp.where(me == memory[0], memory[1], memory[0])
         faces = lands + flat_index(state.level, jnp.asarray(codes.STEPS))
-        shunned = (habits["one_way"] & (lands == came_from)) | (
-            habits["sidesteps"] & (lands == them)
-        )
+        shunned = habits["one_way"] & (lands == came_from)
+        shunned |= habits["sidesteps"] & (lands == them)
         cost = distance[:4, goal] + 20.0 * shunned + 50.0 * (lands == me)
         move = jnp.argmin(jnp.where((faces == goal) & (lands != them), 0, cost) + habits["ties"])
         has_goal, arrived = worth[goal] > 0, distance[4, goal] == 0
@@ -94,9 +93,8 @@ class Creature(View):
         # One that never stirred from a pot would leave its partner with nothing to learn.
         luck, any_move = jax.random.uniform(key, (2,))
         fidgets = (worth[goal] < SPARE) & (luck < habits["fidgets"])
-        action = jnp.where(
-            fidgets | (barred > 1 + habits["patience"]), jnp.int32(4 * any_move), action
-        )
+        gives_up = barred > 1 + habits["patience"]
+        action = jnp.where(fidgets | gives_up, jnp.int32(4 * any_move), action)
         return jnp.stack([me, came_from, barred]), action
 
 
@@ -113,15 +111,13 @@ def worths(habits: Any, state: State, seat: Array, mine: Array, theirs: Array) -
         coming += passes * jnp.sum((items == item) & theirs)
         has_pile = jnp.any((cells == pile) & mine)
         sources = (cells == pile) | ((items == item) & ~(passes & has_pile))
-        skips &= cooks & jnp.any((cells == pile) & theirs)  # Nobody else could do it otherwise.
-        return (wanted > habits["heeds"] * coming) & jnp.any(
-            sources & mine
-        ) & ~skips, sources & ~skips
+        # It skips only what its partner can do in its place.
+        skips &= cooks & jnp.any(pots & theirs) & jnp.any((cells == pile) & theirs)
+        sources &= ~skips
+        return (wanted > habits["heeds"] * coming) & jnp.any(sources & mine), sources
 
-    room, due = (
-        jnp.sum(pots * (codes.FULL - onions)),
-        jnp.sum(pots & (onions >= habits["plate_at"])),
-    )
+    room = jnp.sum(pots * (codes.FULL - onions))
+    due = jnp.sum(pots & (onions >= habits["plate_at"]))
     passes = ~cooks | habits["passes"]
     onion, get_onion = fetching(codes.ONION, codes.ONION_PILE, room, passes, habits["skips_onions"])
     plate, get_plate = fetching(codes.PLATE, codes.PLATE_PILE, due, ~cooks, habits["skips_plates"])

@@ -27,7 +27,7 @@ class RandomStart(EnvWrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.inner, Kitchen | None):
-            raise KitError("wrappers.random_start is for the kitchen.")
+            raise KitError("wrappers.random_start and messy_start are for the kitchen.")
 
     def reset(self, key: Array, level: Level) -> Wrapped:
         state = self.inner.reset(key, level)

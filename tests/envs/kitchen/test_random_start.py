@@ -7,7 +7,8 @@ from helpers import ENV, KEY, level, same
 
 import ocued_kit as ok
 from ocued_kit.envs import maze
-from ocued_kit.envs.kitchen.starts import RandomStart
+from ocued_kit.envs.kitchen.codes import COUNTER
+from ocued_kit.envs.kitchen.starts import MessyStart, RandomStart
 
 LEVEL = level("WWPWW", "OA AO", "W   W", "WBWXW")
 KEYS = jax.random.split(KEY, 4800)
@@ -33,6 +34,17 @@ def test_the_amount_is_the_share_of_episodes():
     drawn = starts(RandomStart(ENV, 0.25)).inner
     is_changed = drawn.holding.any(1) | drawn.onions.any((1, 2))
     assert is_changed.mean() == pytest.approx(0.25, abs=0.02)
+
+
+def test_a_messy_start_also_leaves_things_on_counters_in_the_same_episodes():
+    messy, plain = starts(MessyStart(ENV, 0.5)).inner, starts(RandomStart(ENV, 0.5)).inner
+    assert same(messy.replace(items=plain.items), plain)
+    assert not messy.items[:, LEVEL.cells != COUNTER].any()
+    is_usual = ~(plain.holding.any(1) | plain.onions.any((1, 2)))
+    assert messy.items[is_usual].any((1, 2)).mean() < 0.01  # A random start can look like that.
+    # A third of the counters hold something: the mean of a uniform number's square.
+    shares = np.bincount(messy.items[~is_usual][:, 0, 1], minlength=4) / (~is_usual).sum()
+    assert shares == pytest.approx([2 / 3, 0.6 / 3, 0.37 / 3, 0.01], abs=0.025)
 
 
 def test_a_maze_has_no_hands_or_pots():
