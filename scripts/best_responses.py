@@ -3,8 +3,9 @@
     python scripts/best_responses.py POPULATION...
 
 On each level, a copy of `chef` trains beside all the members, and is told which one it has met and
-where both stand. It is then rated on new episodes. Only those returns are kept, in
-`population.json`. The weights are thrown away, so held-out partners stay out of all training.
+where both stand. It is then rated on new episodes. Where a member earns more with itself, that
+counts instead. Only the returns are kept, in `population.json`. The weights are thrown away, so
+held-out partners stay out of all training.
 """
 
 import sys
@@ -20,7 +21,7 @@ from jax import Array
 import ocued_kit as ok
 from ocued_kit.envs.contract import Observation, Player
 from ocued_kit.envs.kitchen.rules import flat_index
-from ocued_kit.envs.kitchen.team_view import TeamView
+from ocued_kit.envs.kitchen.team_view import WatchView
 from ocued_kit.envs.stacks import count_of, stack, take
 from ocued_kit.evaluation.levels import named_levels
 from ocued_kit.evaluation.population import population_files
@@ -28,20 +29,21 @@ from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning import rollout
 from ocued_kit.storage.files import read_json, write_json
 
-GAMES, ROUNDS, RATING = 8, 100, 8  # Beside each member in a round; rounds to train, and to rate.
-SETTINGS = {"init": "chef", "view": "team", "curriculum": "dr", "partner": "self"}
-SETTINGS |= {"ppo.minibatches": 8, "ppo.entropy": 0.03, "ppo.entropy_anneal": 0.03}
-SETTINGS |= {"ppo.discount": 0.99, "reward.shaping_start": 0.3, "reward.shaping_end": 0.0}
+GAMES, ROUNDS, RATING = 8, 60, 8  # Beside each member in a round; rounds to train, and to rate.
+SETTINGS = {"init": "chef", "view": "watch", "curriculum": "dr", "partner": "self"}
+SETTINGS |= {"ppo.learning_rate": 1e-3, "ppo.learning_rate_anneal": 0.02, "ppo.minibatches": 4}
+SETTINGS |= {"ppo.entropy": 0.01, "ppo.entropy_anneal": 0.03, "ppo.discount": 0.99}
+SETTINGS |= {"reward.shaping_start": 0.15, "reward.shaping_end": 0.0}
 
 
-class Informed(TeamView):
-    """The team view, then the member that is met, and the cell of each chef."""
+class Informed(WatchView):
+    """The member that is met, the cell of each chef, and then the watch view."""
 
     def observe(self, context: Any, state: Any, seat: Array) -> Array:
         table, member = context
         cells = flat_index(state.level, state.position[jnp.array([seat, 1 - seat])])
         places = jax.nn.one_hot(cells, len(table)).ravel()
-        return jnp.concatenate([super().observe(table, state, seat), 3 * member, places])
+        return jnp.concatenate([3 * member, places, super().observe(table, state, seat)])
 
 
 class Members(Player):
@@ -63,17 +65,15 @@ class Members(Player):
 def respond(runner: ok.Runner, members: Members, level: Any) -> tuple[Array, Array]:
     """[member, seat]: the best response's mean return. Also [round]: its return in training."""
     count, key = count_of(members.players), jax.random.key(0)
-    levels, agent = (
-        take(take(level, None), np.zeros(count * GAMES, int)),
-        np.arange(count * GAMES) % 2,
-    )
+    agent = np.arange(count * GAMES) % 2
+    levels = take(take(level, None), np.zeros_like(agent))
     student, plain = runner.new_student(key), runner.player
     tables, theirs = rollout.prepare(levels, rollout.side_by_side(plain, members, agent))
     contexts = (tables, np.eye(count).repeat(GAMES, 0)), theirs
 
     params = jax.tree.map(jnp.asarray, plain.params)
     first = params["actor_trunk"]["dense_0"]
-    first["kernel"] = jnp.pad(first["kernel"], [(0, count + 2 * level.cells.size), (0, 0)])
+    first["kernel"] = jnp.pad(first["kernel"], [(count + 2 * level.cells.size, 0), (0, 0)])
     student = student.create(plain.replace(view=Informed(), params=params))
 
     def play(student: Any, games: Any, key: Array, steps: int) -> Any:
@@ -107,11 +107,12 @@ def main(sources: list[str]) -> None:
             runners[count] = plan.runner(ROUNDS * count * GAMES * 400)
         runner, members = runners[count], Members(players[0].view, stack(players))
         for name, level in named_levels(runner.env, population.home or "test").items():
-            rated, curve = respond(
-                runner, members, runner.env.fit(level, runner.env.size_of(level))
-            )
-            for number, best in enumerate(np.asarray(rated, float).round(1).tolist(), 1):
-                record.setdefault(f"{number}_meta", {}).setdefault("best", {})[name] = best
+            size = runner.env.size_of(level)
+            rated, curve = respond(runner, members, runner.env.fit(level, size))
+            for number, best in enumerate(np.asarray(rated, float), 1):
+                meta = record.setdefault(f"{number}_meta", {})
+                alone = population.home and meta.get("self_play")
+                meta.setdefault("best", {})[name] = best.clip(alone or 0).round(1).tolist()
             write_json(file, record)
             print(file.parent.name, name, curve.reshape(10, -1).mean(1).round(), file=sys.stderr)
 

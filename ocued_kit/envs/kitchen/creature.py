@@ -29,6 +29,7 @@ CHANCES = {  # The share of partners that have each habit.
     "queues": 0.4,  # At a pot that is not ready for what it holds.
     "one_way": 0.25,  # It never steps back to where it came from.
     "sidesteps": 0.3,  # It does not walk into its partner.
+    "picky": 0.35,  # Of the counters that both can reach, it looks only at its favourite.
 }
 
 
@@ -37,7 +38,7 @@ class Creature(View):
 
     def draw(self, key: Array) -> dict[str, Array]:
         """One partner's habits."""
-        coins, numbers, likes = jnp.split(jax.random.uniform(key, (80,)), [len(CHANCES), 19])
+        coins, numbers, likes = jnp.split(jax.random.uniform(key, (80,)), [len(CHANCES), 20])
         habits = dict(zip(CHANCES, coins < jnp.array(list(CHANCES.values())), strict=True))
         habits["skips_plates"] &= ~habits["skips_onions"]
         return (
@@ -77,6 +78,8 @@ class Creature(View):
         me, them = flat_index(state.level, state.position[jnp.array([seat, 1 - seat])])
         mine, theirs = distance[4:] < NO_WAY
         likes = jnp.resize(habits["likes"], mine.shape)
+        shared = mine & theirs & (state.level.cells.ravel() == codes.COUNTER)
+        mine &= ~(habits["picky"] & shared & (likes < jnp.max(likes * shared)))
         worth = jnp.where(mine, worths(habits, state, seat, mine, theirs), NEVER)
         distance = distance.at[4].set(distance[4] * (jnp.arange(len(mine)) != faced(state)[seat]))
         goal = jnp.argmax(worth + likes - distance[4])

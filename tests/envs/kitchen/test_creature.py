@@ -48,7 +48,7 @@ def play(kitchen, first=None, second=None, acts=(True, True)):
     drawn = jax.vmap(Creature().draw)(jax.random.split(KEY))
     chosen = [PLAIN | (own or {}) for own in (first, second)]
     habits = drawn | {name: jnp.array([own[name] for own in chosen]) for name in PLAIN}
-    habits["likes"] *= 0
+    habits["likes"] = jnp.tile(jnp.linspace(0, 0.1, 60), (2, 1))
     states, rewards, work = jax.device_get(playing()(kitchen, habits, jnp.array(acts)))
     return states, rewards.sum(), {name: did.sum(0).tolist() for name, did in work.items()}
 
@@ -72,6 +72,14 @@ def test_each_leaves_to_the_other_the_job_that_it_skips():
 
 def test_it_does_not_skip_a_job_that_nobody_else_can_do():
     assert play(SPLIT, {"skips_onions": True}, {"skips_plates": True})[1] == play(SPLIT)[1]
+
+
+def test_a_picky_one_passes_things_over_one_counter_only():
+    def counters(picky):
+        states = play(SPLIT, {"picky": picky, "heeds": False})[0]
+        return states.items[:, :, 2].any(0).sum()
+
+    assert counters(True) == 1 < counters(False)
 
 
 def test_one_who_leaves_soup_serves_none():
