@@ -201,8 +201,8 @@ def cross_play(
         rows = {by: reports.records(table) for by, table in tables.items()}
         print(json.dumps(rows, indent=2))
     else:
-        shares = ("of_specialist", "of_best", "solved_rate", "stalled")
-        shares += ("onions", "plates", "deliveries")
+        shares = ["of_specialist", "of_best", "solved_rate", "stalled"]
+        shares += ["onions", "plates", "deliveries"]
         percent = dict.fromkeys(shares, "{:.0%}".format)
         print(
             *(reports.plain(table, percent, "{:.1f}".format) for table in tables.values()),

@@ -271,7 +271,8 @@ def _inherited(start: Policy, values: Layer, notes: list[str]) -> dict[str, Any]
     own = {"view", "wrappers", "network", *(start.card.model_extra or {})}
     inherited = dotted(start.card.model_dump(include=own, mode="json"))
     del inherited["network.precision"]  # The same weights serve either.
-    for key, registry in {"view": VIEWS, "network.architecture": NETWORKS}.items():
+    kinds: dict[str, Any] = {"view": VIEWS, "network.architecture": NETWORKS}
+    for key, registry in kinds.items():
         name = values[key].value if key in values else None
         if name in list(registry) and inherited[key] in vars(registry[name]).get("grows_from", ()):
             del inherited[key]

@@ -61,7 +61,7 @@ def test_the_planner_reads_from_the_grid_what_the_watch_view_is_told():
     ("preset", "start", "settings"),
     [
         ("quick", "chef-dr", PATIENT),
-        ("challenge", "challenge-self-play", {"network.architecture": "patient-planner"}),
+        ("challenge", "challenge", {"network.architecture": "patient-planner"}),
     ],
 )
 def test_a_chef_that_has_just_grown_chooses_as_it_did(preset, start, settings):

@@ -165,8 +165,8 @@ def _level(cells: Array, first: Array, second: Array) -> Level:
     return Level(cells, jnp.stack(jnp.divmod(places, cells.shape[1]), 1).astype(jnp.int32))
 
 
-GENERATORS = {"paper": random_level, "rooms": random_rooms}
-GENERATORS["divided"] = partial(random_rooms, divides=0.65)  # More of them need a hand-off.
+divided_rooms = partial(random_rooms, divides=0.65)  # More of them need a hand-off.
+GENERATORS = {"paper": random_level, "rooms": random_rooms, "divided": divided_rooms}
 
 # A teacher first chooses how many inner counters there are. Every later step chooses a cell.
 MAX_COUNTERS = 15

@@ -1,6 +1,6 @@
 """The team view: the detour view, and what a chef must know to pass things to a stranger."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -33,7 +33,7 @@ class TeamView(DetourView):
     """The detour view's vector, routes to more targets, and the partner's side of the work."""
 
     highest = 1
-    grows_from = ("route", "detour")
+    grows_from: ClassVar[tuple[str, ...]] = ("route", "detour")
     labels = (
         *DetourView.labels,
         ("more routes", TARGETS, COLUMNS),

@@ -1,6 +1,6 @@
-"""Train the shipped `chef`: two more stages for `chef-detour`, which the preset `chef` trains.
+"""Train `chef/init.safetensors`, which the shipped `chef` starts from: two stages of `chef-detour`.
 
-    python scripts/train_chef.py FOLDER
+    python scripts/train_start.py FOLDER
 
 Training happens in FOLDER, and goes on from whatever is there. It takes an hour on one core.
 """
@@ -15,7 +15,6 @@ import numpy as np
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.envs.stacks import take, unstack
-from ocued_kit.models.policy import weight_shapes
 
 # The team view, and partners with more kinds of flaw.
 STRANGERS: dict[str, Any] = {
@@ -51,16 +50,6 @@ HAND_OFFS = STRANGERS | {
 }
 
 
-def in_team_view(policy: ok.Policy) -> ok.Policy:
-    """The team view begins with the detour view. The weights of its further inputs start at 0."""
-    card = policy.card.model_copy(update={"view": "team"})
-
-    def padded(like: Any, weights: Any) -> np.ndarray:
-        return np.pad(weights, [(0, more) for more in np.subtract(like.shape, weights.shape)])
-
-    return ok.Policy(card, jax.tree.map(padded, weight_shapes(card), policy.params))
-
-
 def kitchens(count: int = 1000) -> list[kitchen.Level]:
     """Generated ones: `count` in which something must be passed, and as many others."""
     env = kitchen.Kitchen(generator="rooms")
@@ -72,11 +61,7 @@ def kitchens(count: int = 1000) -> list[kitchen.Level]:
     return [level for level in levels if not env.is_test_level(level)]
 
 
-def train_chef(folder: Path) -> ok.Run:
-    start = in_team_view(ok.load_policy("chef-detour"))
-    run = ok.train("chef", folder / "strangers", init=start, settings=STRANGERS | {"sfl.every": 20})
-    return ok.train("chef", folder / "hand-offs", init=run, levels=kitchens(), settings=HAND_OFFS)
-
-
 if __name__ == "__main__":
-    train_chef(Path(sys.argv[1]))
+    folder, first = Path(sys.argv[1]), STRANGERS | {"sfl.every": 20}
+    run = ok.train("chef", folder / "strangers", init="chef-detour", settings=first)
+    ok.train("chef", folder / "hand-offs", init=run, levels=kitchens(), settings=HAND_OFFS)
