@@ -14,6 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
+import scorecard
 from scipy import stats
 
 from ocued_kit.envs import kitchen
@@ -324,6 +325,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     "challenge-parts": challenge_parts,
     "people": people,
     "held-out": held_out,
+    "scorecard": scorecard.table,
 }
 
 
