@@ -21,7 +21,7 @@ from ocued_kit.evaluation.partners import BASELINES, Who
 
 STATIC = Path(__file__).with_name("static")
 IMPORT = re.compile(r'^import .* from "\./(.+)";$', re.MULTILINE)
-PARTNERS = ("chef-detour", "chef", "challenge", "human-proxy", *BASELINES)  # In the drop-downs.
+PARTNERS = ("chef", "challenge", "human-proxy", *BASELINES)  # In the drop-downs.
 PIXELS = 96  # The side of a sprite.
 YOURS = "your policy"
 # Endings by which people, and the programs that open files for them, know what is inside.

@@ -173,7 +173,7 @@ def test_the_steps_of_every_ancestor_count(seeds, tmp_path):
     longer = ok.train(tmp_path / "config.json", tmp_path, steps=72, progress=False)
     row = ok.compare(longer, CUES, episodes=1).iloc[0]
     assert row[["steps_learned", "steps_played"]].tolist() == [216, 216]
-    assert ok.load_policy("chef").card.steps == 180_224_000
+    assert ok.load_policy("chef").card.steps == 221_184_000
 
 
 def test_a_run_stored_before_cards_had_ancestors_counts_its_parent(tmp_path):

@@ -38,7 +38,7 @@ class Kitchen(Environment):
     solved_above = codes.SOUP_REWARD
     level_settings = ("generator", "height", "width")
     usual_view = "grid"
-    usual_policy = "chef-detour"  # `chef` earns more beside `held-out`, but it stalls more often.
+    usual_policy = "chef"
     action_names = ("up", "down", "right", "left", "stay", "interact")
     agent_name = "Chef"
 
