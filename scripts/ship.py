@@ -26,9 +26,10 @@ RUNS = {"chef-detour": ("chef", {}), "chef-local": ("local", {})}
 RUNS |= {f"chef-{name}": ("quick", {"curriculum": name}) for name in CURRICULA}
 RUNS["chef-paired"][1]["env.generator"] = "paper"  # As in the study.
 RUNS["example"] = "quick", {"curriculum": "accel", "env.generator": "paper"}
+RUNS["challenge"] = "challenge", {"seed": 2}  # The middle one of three, on validation.
 # Of all the walkers in experiments/maze.toml, this one solves most of the validation mazes.
 RUNS["walker"] = "maze", {"curriculum": "accel", "env.walls": 25, "seed": 3}
-RECIPES = {"chef": "chef.toml", "challenge": "challenge-partners.toml"}  # In experiments/.
+RECIPES = ("chef", "challenge-partners")  # Each has a file in experiments/.
 CLONES = {"human-clone": "train", "human-proxy": "test"}  # The half of the games that each learns.
 TESTS = {  # Levels, partner, and episodes for each level, member and seat.
     "validation": ("validation", "self", 8),
@@ -93,7 +94,7 @@ def ship(folder: Path, name: str) -> None:
         policy = ok.clone(games, practice=120, held_out=CLONES[name] == "test")
         policy.save(PACKAGE / name / POLICY_FILE)
     if name in RECIPES:  # Of the three seeds, the middle one on validation is shipped.
-        ok.run_experiment(Path(__file__).parents[1] / "experiments" / RECIPES[name], folder)
+        ok.run_experiment(Path(__file__).parents[1] / f"experiments/{name}.toml", folder)
         returns = pd.read_csv(folder / "returns.csv").groupby("run")["return"].mean()
         copy(folder / name / f"seed-{returns.sort_values().index[1]}", name)
     if name in RUNS:  # Any other is scored as it is.

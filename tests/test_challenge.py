@@ -1,5 +1,6 @@
 """The planner, and the conditions under which the preset `challenge` trains it."""
 
+from dataclasses import replace
 from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
@@ -20,6 +21,7 @@ from ocued_kit.envs.kitchen.looks import LOOKS
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning import rollout
 from ocued_kit.models.building import initial_params, observation_shape
+from ocued_kit.models.policy import SHIPPED
 
 KEY, ENV = jax.random.key(0), kitchen.Kitchen()
 RING = kitchen.Level.from_text("""
@@ -189,6 +191,16 @@ def test_the_shipped_policy_is_what_the_preset_trains():
     shipped = ok.load_run("challenge").config
     own = make_plan("challenge", {"seed": shipped.seed}).config
     assert own.model_copy(update={"anneal_steps": own.steps}) == shipped
+
+
+def test_beside_partners_it_keeps_the_conditions_and_only_they_search():
+    runner = make_plan(SHIPPED["challenge-partners"] / "config.json", {}).runner(1)
+    assert runner.env == kitchen.Kitchen(generator="paper") and runner.given_levels is None
+    assert runner.player.view == kitchen.GridView()
+    used = code_of_a_round(replace(runner, partner=None))
+    used -= {("paths", "mark"), ("team_view", "watched")}  # The latter only scales what it read.
+    assert ("patience", "PatientNetwork.__call__") in used
+    assert not {module for module, _ in used} & SEARCHES
 
 
 def test_the_shipped_policy_has_learned_that_furniture_is_in_the_way():

@@ -3,14 +3,14 @@ import shutil
 import jax
 import pandas as pd
 import pytest
-from helpers import STORED
+import ship
+from helpers import ROOT, STORED
 
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
-from ocued_kit.envs.kitchen.named import is_test_kitchen
-from ocued_kit.envs.stacks import stack
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.models.policy import SHIPPED, SHIPPED_GAMES
+from ocued_kit.running import read_experiment
 from ocued_kit.storage.files import read_json
 
 RUNS = sorted(name for name in SHIPPED if not name.startswith(("held-out", "human")))
@@ -36,26 +36,39 @@ def test_the_chefs_first_stage_is_what_its_preset_trains():
     assert config.model_copy(update={"anneal_steps": config.steps}) == shipped
 
 
-def test_the_chef_met_no_test_kitchen_and_no_partner_but_its_own_twin():
-    config, env = ok.load_run("chef").config, kitchen.Kitchen()
-    assert config.partner == "partner-design" and len(config.levels) == 2000
-    levels = stack([env.fit(text, (6, 9)) for text in config.levels])
-    assert not jax.jit(jax.vmap(is_test_kitchen))(levels).any()
+@pytest.mark.parametrize("name", ship.RECIPES)
+def test_a_shipped_chef_is_a_seed_of_its_experiment_file(name, tmp_path):
+    (group,) = read_experiment(ROOT / f"experiments/{name}.toml", tmp_path)[0][name]
+    shipped = ok.load_run(name)
+    job = group.jobs[shipped.config.seed]
+    assert job.config.model_copy(update={"anneal_steps": job.config.steps}) == shipped.config
+    assert job.hashes == shipped.hashes and shipped.config.partner == "partner-design"
+    start = ok.load_policy(f"{name}/init.safetensors").card
+    assert shipped.policy.card.steps == start.steps + shipped.config.steps
 
 
-def test_the_chefs_cook_with_themselves_in_every_test_kitchen():
-    played = ok.cross_play(["chef", "chef-detour"], "test", "self", episodes=12)
-    means = played.pivot_table("return", "level", "policy")
-    assert means["chef-detour"].mean() >= 200 and means.min(axis=None) >= 100
-    floors = {"cramped_room": 190, "asymm_advantages": 350, "coord_ring": 180}
-    floors |= {"forced_coord": 130, "counter_circuit": 130}
-    default = means[kitchen.Kitchen.usual_policy]
-    assert all(default[name] >= floor for name, floor in floors.items()), default
+# In the order of the test kitchens, and about a tenth below what was measured.
+FLOORS = {
+    "chef": {"self": [215, 340, 250, 160, 155], "stubborn": [195, 315, 205, 185, 155]},
+    "challenge": {"self": [175, 295, 165, 155, 135]},
+    "challenge-partners": {"self": [195, 305, 180, 120, 135], "stubborn": [190, 260, 175, 165, 140]},
+    "chef-detour": {"self": [190, 370, 190, 140, 150]},
+}
 
 
-def test_the_chef_rivals_the_specialists_beside_their_strangers(optimised):
+@pytest.mark.parametrize("name", FLOORS)
+def test_a_shipped_chef_keeps_to_its_floor_in_every_test_kitchen(name, optimised):
+    partners = {"self": "self", "stubborn": "held-out-rules/stubborn.safetensors"}
+    for partner, floors in FLOORS[name].items():
+        played = ok.cross_play(name, "test", partners[partner], episodes=12)
+        means = played.groupby("level", sort=False)["return"].mean()
+        assert (means >= floors).all() and played["stalled"].mean() < 0.05, (partner, means)
+
+
+def test_the_chef_is_far_ahead_of_the_specialists_beside_their_strangers(optimised):
     table = ok.cross_play_table(ok.cross_play(["chef", "specialist"], episodes=1))
-    assert table.loc[("chef", "held-out", "mean"), "of_specialist"] >= 0.8
+    chef = table.loc[("chef", "held-out", "mean")]
+    assert chef["of_specialist"] >= 1.35 and 0.75 < chef["of_best"] < 1
 
 
 def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can():

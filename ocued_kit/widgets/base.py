@@ -21,7 +21,8 @@ from ocued_kit.evaluation.partners import BASELINES, Who
 
 STATIC = Path(__file__).with_name("static")
 IMPORT = re.compile(r'^import .* from "\./(.+)";$', re.MULTILINE)
-PARTNERS = ("chef", "challenge", "human-proxy", *BASELINES)  # In the drop-downs.
+# The policies that the drop-downs offer.
+PARTNERS = ("chef", "challenge", "challenge-partners", "human-proxy", *BASELINES)
 PIXELS = 96  # The side of a sprite.
 YOURS = "your policy"
 # Endings by which people, and the programs that open files for them, know what is inside.
