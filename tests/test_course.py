@@ -148,8 +148,6 @@ def test_every_exercise_has_a_check_and_a_folded_solution_that_calls_it(book):
 @each_notebook
 def test_every_answer_changes_what_the_student_sees(book):
     """The lesson goes on with it, or its own cell puts it to work, or its check works it out."""
-    if "check.costliest" in "".join(code_in(book)):
-        pytest.xfail("The answer to `costliest`, in notebook 9, is only checked.")
     names = {}
     exec(book.cells[1].source, names)
     for place, answer in enumerate(book.cells[:-1]):

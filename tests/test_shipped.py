@@ -51,7 +51,10 @@ def test_a_shipped_chef_is_a_seed_of_its_experiment_file(name, tmp_path):
 FLOORS = {
     "chef": {"self": [215, 340, 250, 160, 155], "stubborn": [195, 315, 205, 185, 155]},
     "challenge": {"self": [175, 295, 165, 155, 135]},
-    "challenge-partners": {"self": [195, 305, 180, 120, 135], "stubborn": [190, 260, 175, 165, 140]},
+    "challenge-partners": {
+        "self": [195, 305, 180, 120, 135],
+        "stubborn": [190, 260, 175, 165, 140],
+    },
     "chef-detour": {"self": [190, 370, 190, 140, 150]},
 }
 
