@@ -87,9 +87,7 @@ def table() -> dict[str, dict[str, str]]:
         for name, values in seeds.iterrows():
             texts = values.map(("{:.1f}" if values.max() < 10 else "{:.0f}").format)
             shown = (f"**{text}**" if seed == shipped else text for seed, text in texts.items())
-            cells.setdefault(name, {})[f"`{label}`" if shipped is not None else label] = ", ".join(
-                shown
-            )
+            cells.setdefault(name, {})[f"`{label}`"] = ", ".join(shown)
     return cells
 
 
