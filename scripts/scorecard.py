@@ -54,6 +54,7 @@ def marks(rows: pd.DataFrame) -> dict[str, float]:
     held_out = rows[rows["partner"] == "held-out"].pivot_table("return", "group", "skill")
     specialist = pd.read_csv(FILE.with_name("baselines.csv")).query("runs == 'specialist'")
     specialist = specialist.groupby("partners")["mean_return"].mean()
+    by_player = [games for _, games in rows[~is_test].groupby("partner")]
     by_partner = rows[is_test].groupby("partner")["return"]
 
     def stalled(games: pd.DataFrame) -> float:
@@ -64,6 +65,8 @@ def marks(rows: pd.DataFrame) -> dict[str, float]:
             rows[familiar & is_test]
         ),
         "The same in the suite, %": stalled(rows[~is_test]),
+        "The same beside the worst of those players, %": max(map(stalled, by_player)),
+        "Stalls beside `held-out`, %": stalled(rows[rows["partner"] == "held-out"]),
         "Stalls beside the rule followers who can cook, %": stalled(cooks),
         "Return beside them": cooks["return"].mean(),
         "The same, for the worst follower and kitchen": cooks["return"].min(),

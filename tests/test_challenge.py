@@ -193,7 +193,7 @@ def test_the_shipped_policy_is_what_the_preset_trains():
     assert own.model_copy(update={"anneal_steps": own.steps}) == shipped
 
 
-def test_beside_partners_it_keeps_the_conditions_and_only_they_search():
+def test_the_second_stage_has_the_same_view_and_generator_and_its_network_uses_no_search():
     runner = make_plan(SHIPPED["challenge-partners"] / "config.json", {}).runner(1)
     assert runner.env == kitchen.Kitchen(generator="paper") and runner.given_levels is None
     assert runner.player.view == kitchen.GridView()

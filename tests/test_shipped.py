@@ -49,7 +49,11 @@ def test_a_shipped_chef_is_a_seed_of_its_experiment_file(name, tmp_path):
 
 # In the order of the test kitchens, and about a tenth below what was measured.
 FLOORS = {
-    "chef": {"self": [215, 340, 250, 160, 155], "stubborn": [195, 315, 205, 185, 155]},
+    "chef": {
+        "self": [215, 340, 250, 160, 155],
+        "scripted": [200, 365, 240, 185, 160],
+        "stubborn": [195, 315, 205, 185, 155],
+    },
     "challenge": {"self": [175, 295, 165, 155, 135]},
     "challenge-partners": {
         "self": [195, 305, 180, 120, 135],
@@ -61,17 +65,17 @@ FLOORS = {
 
 @pytest.mark.parametrize("name", FLOORS)
 def test_a_shipped_chef_keeps_to_its_floor_in_every_test_kitchen(name, optimised):
-    partners = {"self": "self", "stubborn": "held-out-rules/stubborn.safetensors"}
+    partners = {"stubborn": "held-out-rules/stubborn.safetensors"}
     for partner, floors in FLOORS[name].items():
-        played = ok.cross_play(name, "test", partners[partner], episodes=12)
+        played = ok.cross_play(name, "test", partners.get(partner, partner), episodes=12)
         means = played.groupby("level", sort=False)["return"].mean()
-        assert (means >= floors).all() and played["stalled"].mean() < 0.05, (partner, means)
+        assert (means >= floors).all() and played["stalled"].mean() <= 0.02, (partner, means)
 
 
 def test_the_chef_is_far_ahead_of_the_specialists_beside_their_strangers(optimised):
     table = ok.cross_play_table(ok.cross_play(["chef", "specialist"], episodes=1))
     chef = table.loc[("chef", "held-out", "mean")]
-    assert chef["of_specialist"] >= 1.35 and 0.75 < chef["of_best"] < 1
+    assert chef["of_specialist"] >= 1.4 and 0.75 < chef["of_best"] < 1
 
 
 def test_the_chef_goes_round_a_useless_partner_wherever_the_script_can():

@@ -272,6 +272,8 @@ def _inherited(start: Policy, values: Layer, notes: list[str]) -> dict[str, Any]
     inherited = dotted(start.card.model_dump(include=own, mode="json"))
     del inherited["network.precision"]  # The same weights serve either.
     kinds: dict[str, Any] = {"view": VIEWS, "network.architecture": NETWORKS}
+    if start.card.network.critic == "mappo":
+        kinds = {}  # That critic reads two views end to end, so new inputs would not come last.
     for key, registry in kinds.items():
         name = values[key].value if key in values else None
         if name in list(registry) and inherited[key] in vars(registry[name]).get("grows_from", ()):

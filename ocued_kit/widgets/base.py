@@ -22,7 +22,7 @@ from ocued_kit.evaluation.partners import BASELINES, Who
 STATIC = Path(__file__).with_name("static")
 IMPORT = re.compile(r'^import .* from "\./(.+)";$', re.MULTILINE)
 # The policies that the drop-downs offer.
-PARTNERS = ("chef", "challenge", "challenge-partners", "human-proxy", *BASELINES)
+PARTNERS = ("chef-detour", "chef", "challenge", "challenge-partners", "human-proxy", *BASELINES)
 PIXELS = 96  # The side of a sprite.
 YOURS = "your policy"
 # Endings by which people, and the programs that open files for them, know what is inside.

@@ -50,7 +50,7 @@ class LevelEditor(Widget):
 
     Args:
         level: A kitchen or a maze, or its name, file or text. `"maze"` opens an example maze.
-        policy: Who plays when you press the button. By default `chef`, or `walker`.
+        policy: Who plays when you press the button. By default `chef-detour`, or `walker`.
         partner: Who plays chef 2: `self`, or any other policy.
 
     All three can be read, set and observed. While the drawing lacks a chef or a station, observers

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import ENV, KEY, TINY, level, train
+from helpers import ENV, KEY, TINY, level, train, untrained
 
 import ocued_kit as ok
 from ocued_kit.challenge.centring import Pose, watched_in
@@ -79,6 +79,12 @@ def test_a_chef_that_has_just_grown_chooses_as_it_did(preset, start, settings):
 def test_a_chef_cannot_grow_into_a_view_that_does_not_begin_with_its_own():
     with pytest.raises(ok.KitError, match="view"):
         make_plan("quick", {"init": "chef-detour", "view": "route"})
+
+
+def test_a_critic_that_reads_both_views_cannot_grow():
+    central = {"network.critic": "mappo", "network.shared_trunk": False}
+    with pytest.raises(ok.KitError, match="view"):
+        make_plan("quick", {"init": untrained(central), "view": "detour"})
 
 
 def test_a_grown_chef_trains_and_its_card_counts_the_steps_of_both(tmp_path):

@@ -168,7 +168,7 @@ def test_a_maze_policy_makes_a_maze_editor_and_its_trail_counts_every_step():
     assert not editor._players["canTry"]
 
 
-@pytest.mark.parametrize(("name", "policy"), [("Labyrinth", "walker"), (None, "chef")])
+@pytest.mark.parametrize(("name", "policy"), [("Labyrinth", "walker"), (None, "chef-detour")])
 def test_a_shipped_policy_plays_unless_another_is_named(name, policy):
     assert LevelEditor(name).policy.fingerprint() == ok.load_policy(policy).fingerprint()
 

@@ -291,7 +291,7 @@ def test_one_click_plays_the_policy_and_draws_where_it_walked(lab):
     expect(widget).to_contain_text("Walked")
     expect(widget.get_by_role("progressbar")).to_be_hidden()
     earned = lab.python("int(editor.episode.rewards.sum())")
-    expect(widget).to_contain_text(f"chef beside itself earned {earned} in 400 steps.")
+    expect(widget).to_contain_text(f"chef-detour beside itself earned {earned} in 400 steps.")
     assert earned > 100 and picture(widget) != before
     click(widget, "Replay")
     widget.get_by_role("slider").fill("399")
@@ -452,7 +452,7 @@ def test_two_people_share_a_keyboard_and_two_widgets_do_not_interfere(lab):
 
 def test_a_replay_is_scrubbed_with_no_call_to_the_kernel(lab):
     widget = lab.show(
-        "seen = ok.watch('chef', ['coord_ring', room]); replay = Replay(seen); replay"
+        "seen = ok.watch('chef-detour', ['coord_ring', room]); replay = Replay(seen); replay"
     )
     earned = lab.python("int(seen.episodes['coord_ring'].rewards[:250].sum())")
     seat = "replay._data['episodes'][0]['seats'][1]"
@@ -504,7 +504,7 @@ def test_the_explorer_opens_a_level_in_the_editor_and_undo_brings_back_the_drawi
 
 
 def test_nothing_sticks_out_at_a_narrow_width_and_the_colours_follow_the_theme(lab):
-    code = "display(CurriculumExplorer(), Play(), Replay(ok.watch('chef', room)))"
+    code = "display(CurriculumExplorer(), Play(), Replay(ok.watch('chef-detour', room)))"
     widgets = lab.show(code, widgets=4)
     widgets.get_by_text("What each view holds").click()
     colours = "e => [getComputedStyle(e).color, getComputedStyle(e).backgroundColor]"

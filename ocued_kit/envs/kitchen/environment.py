@@ -38,7 +38,7 @@ class Kitchen(Environment):
     solved_above = codes.SOUP_REWARD
     level_settings = ("generator", "height", "width")
     usual_view = "grid"
-    usual_policy = "chef"
+    usual_policy = "chef-detour"  # `chef` is better in most games, but not yet in all.
     action_names = ("up", "down", "right", "left", "stay", "interact")
     agent_name = "Chef"
 
