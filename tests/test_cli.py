@@ -90,7 +90,8 @@ def test_a_latex_table_shows_intervals_and_keeps_a_label_as_text():
     table = pd.DataFrame([numbers], pd.Index(["[a_b] 5%\n& \\input{x} $1--2^~#"], name="runs"))
     assert reports.latex(table).splitlines()[4] == (
         r"{[}a\_b] 5\% \& \textbackslash{}input\{x\} \$1-{}-2\textasciicircum{}\textasciitilde{}\#"
-        r" & 1 & 1 & 1 & 20.0 (15.0 to 25.0) & 1.0 & 1.0 & 1.00 & 100\% & 1.0 \\"
+        r" & 1 & 1 & 1 & 20.0 (15.0 to 25.0) & 1.0 & 1.0 & 1.00 & 100\% & 100.0\% & 100\%"
+        r" & 1.0 \\"
     )
 
 

@@ -12,7 +12,7 @@ from jax import Array
 
 from ocued_kit.envs.contract import Observation
 from ocued_kit.models.encoders import dense, encode
-from ocued_kit.models.recurrent import remember, through_trunks
+from ocued_kit.models.recurrent import in_one_loop, remember, share_a_loop
 from ocued_kit.models.s5 import S5
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.registry import Registry
@@ -76,7 +76,12 @@ class ActorCritic(nn.Module):
         if has_value and not self.settings.shared_trunk:
             views = (observation.own, observation.other) if is_central else (observation.own,)
             seen["critic"] = jax.tree.map(lambda *both: jnp.concatenate(both, -1), *views)
-        after, x = through_trunks(self, Trunk, memory, seen, observation.first)
+        first, settings = observation.first, self.settings
+        together = len(seen) > 1 and settings.memory == "lstm" and share_a_loop(self, first)
+        settings = settings.model_copy(update={"memory": "none"}) if together else settings
+        out = {n: Trunk(settings, name=f"{n}_trunk")(memory[n], seen[n], first) for n in seen}
+        out = in_one_loop(self, out, first) if together else out
+        after, x = ({who: both[part] for who, both in out.items()} for part in (0, 1))
         self.sow("intermediates", "features", x["actor"])  # For the heads that a learner adds.
         logits = dense(self.actions, 0.01, "actor_head")(self.tanh_layers(x["actor"], "actor"))
         if observation.legal is not None:

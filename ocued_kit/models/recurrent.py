@@ -39,20 +39,18 @@ def remember(trunk: Any, memory: Any, x: Array, first: Array) -> tuple[Any, Arra
     return core(memory, (x, first))
 
 
-def through_trunks(network: Any, trunk: Any, memory: Any, seen: Any, first: Array) -> Any:
-    """The memory and features of the actor's trunk, and of the critic's if `seen` has it too.
+def share_a_loop(network: Any, first: Array) -> bool:
+    """Whether the LSTMs of the actor and the critic have one size, and are learning."""
+    return bool(network.settings.hidden) and _learns_lstm(network, first)
 
-    Two LSTMs of one size go through time in one loop, which halves the kernels that a GPU starts.
-    """
-    together = len(seen) > 1 and network.settings.hidden and _learns_lstm(network, first)
-    settings = network.settings.model_copy(update={"memory": "none"} if together else {})
-    results = [trunk(settings, name=f"{who}_trunk")(memory[who], seen[who], first) for who in seen]
-    if together:
-        cells = [network.get_variable("params", f"{who}_trunk")["core"]["cell"] for who in seen]
-        stacked = jax.tree.map(lambda *both: jnp.stack(both), *zip(cells, results, strict=True))
-        both = jax.vmap(partial(lstm, first=first))(stacked[0], *stacked[1])
-        results = [take(both, 0), take(both, 1)]
-    return [dict(zip(seen, parts, strict=True)) for parts in zip(*results, strict=True)]
+
+def in_one_loop(network: Any, encoded: dict[str, Any], first: Array) -> dict[str, Any]:
+    """Both trunks' LSTMs, each from its memory and features. A GPU then starts half the kernels."""
+    cells = [network.get_variable("params", f"{who}_trunk")["core"]["cell"] for who in encoded]
+    pairs = zip(cells, encoded.values(), strict=True)
+    cell, (memory, x) = jax.tree.map(lambda *both: jnp.stack(both), *pairs)
+    both = jax.vmap(partial(lstm, first=first))(cell, memory, x)
+    return {who: take(both, place) for place, who in enumerate(encoded)}
 
 
 def _learns_lstm(module: Any, first: Array) -> bool:

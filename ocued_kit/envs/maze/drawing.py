@@ -31,7 +31,7 @@ def _picture(maze: Level | State | str, tile: int) -> Picture:
     maze = maze if isinstance(maze, State) else load_level(maze)
     # The wall that pads a small maze, on the right and below, is left out of its picture.
     level = maze.level if isinstance(maze, State) else maze
-    rows, columns = np.argwhere(~np.asarray(level.walls)).max(0) + 1
+    rows, columns = (np.argwhere(~np.asarray(level.walls)).max(0) + 1).tolist()
     picture = scene(maze).picture(tile).crop((0, 0, columns * tile, rows * tile))
     return ImageOps.expand(picture, max(tile // 4, 1), WALL)
 
