@@ -76,8 +76,8 @@ def by_frequency(pictures: Array, layers: Sequence[Layer], padding: str) -> Arra
         there, turn, back = (
             x.astype(kernel.dtype) for x in _fourier(height, width, len(kernel), trim)
         )
-        mix = jnp.einsum("fabk,kio->faobi", turn, kernel.reshape(-1, *kernel.shape[2:]))
-        products.append((there, mix.reshape(len(mix), 2 * len(bias), -1), back, bias))
+        cos, sin = jnp.tensordot(turn, jax.lax.collapse(kernel, 0, 2).mT, 1)
+        products.append((there, jnp.block([[cos, sin], [-sin, cos]]), back, bias))
         height, width = height - 2 * trim, width - 2 * trim
 
     def through(chunk: Array) -> Array:
@@ -108,7 +108,7 @@ def in_chunks(function: Callable[[Array], Array], x: Array, size: int) -> Array:
 def _fourier(height: int, width: int, side: int, trim: int) -> tuple[np.ndarray, ...]:
     """Real matrices for cells to frequencies, a kernel's effect on each, and the way back.
 
-    Their shapes are [frequency * 2, cell], [frequency, 2, 2, tap] and [cell, frequency * 2], where
+    Their shapes are [frequency * 2, cell], [2, frequency, tap] and [cell, frequency * 2], where
     2 is the real and the imaginary part. The way back leaves out `trim` cells on every side.
     """
     period = np.array([height + 1, width + 1])  # A blank row and column keep opposite edges apart.
@@ -124,8 +124,7 @@ def _fourier(height: int, width: int, side: int, trim: int) -> tuple[np.ndarray,
         return np.cos(angle), -np.sin(angle)
 
     there = np.stack(waves(height, width, 0), 1)
-    cos, sin = waves(side, side, -(side // 2))
-    turn = np.stack([np.stack([cos, sin], 1), np.stack([-sin, cos], 1)], 1)
+    turn = np.stack(waves(side, side, -(side // 2)))
     back = np.stack(waves(height - 2 * trim, width - 2 * trim, trim), 1)
     back *= weight[:, None, None] / period.prod()
-    return there.reshape(2 * len(turn), -1), turn, back.reshape(2 * len(turn), -1).T
+    return there.reshape(2 * len(there), -1), turn, back.reshape(2 * len(back), -1).T

@@ -73,7 +73,7 @@ class RouteView(OwnFrameView):
         is_facing = look_up(to.T, jnp.concatenate([ahead, faces]))
 
         # [pose, target]. Another cell than a target counts as NO_WAY, which has all its bits set.
-        to_target = ~is_facing * (to_cell[:, None] | NO_WAY * (~to).astype(jnp.uint8)).min(-1)
+        to_target = ~is_facing * _least(to_cell[:, None] | NO_WAY * (~to).astype(jnp.uint8))
         mine, theirs, after_move = to_target[0], to_target[1], to_target[2:]
         own = [mine < NO_WAY, scaled(mine), mine == 0, *(after_move < mine)]
         return jnp.stack([*own, theirs < NO_WAY, scaled(theirs), mine < theirs], axis=1)
@@ -137,6 +137,12 @@ class DetourView(RouteView):
     def observe(self, context: Array, state: State, seat: Array) -> Array:
         detours = self.detours(context, state, seat)
         return jnp.concatenate([super().observe(context, state, seat), detours.ravel()])
+
+
+def _least(x: Array) -> Array:
+    """`x.min(-1)` for bytes. A CPU takes 32 at once, and XLA is ten times slower with any more."""
+    starts = (max(min(start, x.shape[-1] - 32), 0) for start in range(0, x.shape[-1], 32))
+    return reduce(jnp.minimum, (x[..., start : start + 32] for start in starts)).min(-1)
 
 
 def _each(bits: Array) -> Array:

@@ -109,6 +109,12 @@ def test_route_distances_match_a_search_over_poses():
             np.testing.assert_array_equal(table[start[0] * 9 + start[1]], expected.ravel())
 
 
+@pytest.mark.parametrize("cells", [9, 32, 54, 64, 140])
+def test_the_nearest_target_is_found_in_any_cell(cells):
+    distances = 200 - np.diag(1 + np.arange(cells)).astype(np.uint8)
+    np.testing.assert_array_equal(route_view._least(distances), 199 - np.arange(cells))
+
+
 @pytest.mark.parametrize(("target", "cell"), [("onion pile", [1, 0]), ("plate pile", [4, 2])])
 def test_following_the_route_view_arrives_in_the_stated_number_of_moves(target, cell):
     view, state = kitchen.RouteView(), begin(OPEN, (kitchen.RIGHT, 0))
