@@ -18,23 +18,26 @@ IMPORTED = "imported:"  # Begins the name of a module that was run from its path
 
 
 def import_code(source: str | Path) -> None:
-    """Run a Python file, or the code that a run or its seeds keep, to register its names.
+    """Run a Python file, or the code that a run or an experiment keeps, to register its names.
 
     That code can do anything that you can. Read it first, unless you trust its author.
     """
-    path = as_path("--import", source).resolve()
-    copies = [*path.glob(f"{CODE}/"), *sorted(path.glob(f"seed-*/{CODE}/"))]
-    if not copies:
+    path, done = as_path("--import", source).resolve(), set[str]()
+    copies = [
+        each for run in ("", "*/", "*/seed-*/") for each in sorted(path.glob(f"{run}{CODE}/"))
+    ]
+    if not (copies := [copy for copy in copies if copy.with_name("config.json").is_file()]):
         return _run_file(path, source)
-    path = copies[0].parent  # Seeds of one run have the same code.
-    with about(path / "config.json"):
-        names = read_json(path / "config.json").get("modules", [])
-    sys.path.insert(0, str(path / CODE))
-    for name in names:
-        if (file := path / CODE / f"{name}.py").is_file():
-            _run_file(file, file)
-        else:  # A part of a package, which may import from that package.
-            importlib.import_module(name)
+    for copy in copies:
+        with about(record := copy.with_name("config.json")):
+            names = [name for name in read_json(record).get("modules", []) if name not in done]
+        done.update(names)  # Seeds and arms share their modules.
+        for name in names:
+            sys.path.insert(0, str(copy))
+            if (file := copy / f"{name}.py").is_file():
+                _run_file(file, file)
+            else:  # A part of a package, which may import from that package.
+                importlib.import_module(name)
 
 
 def _run_file(path: Path, shown: str | Path) -> None:

@@ -65,16 +65,17 @@ def read_experiment(
     """
     base = {key.lower(): x for key, x in parse_toml(read_text(path, MAX_CONFIG_BYTES)).items()}
     check_format("experiment", base.pop("format", 1), EXPERIMENT_FORMAT)
-    tables, tests = (
-        base.pop("arms", None),
-        base.pop("tests", None) or {"test": base.pop("test", {})},
-    )
+    if {"test", "tests"} <= base.keys():
+        raise KitError("It has both [test] and [tests.NAME]. Give that first test a name too.")
+    tables = base.pop("arms", None)
+    tests = base.pop("tests", None) or {"test": base.pop("test", {})}
     for kind, each in {"arm, such as [arms.DR]": tables, "test, as in [tests.A]": tests}.items():
         if not (isinstance(each, dict) and {*map(type, each.values())} == {dict}):
             raise KitError(f"An experiment needs a table of settings for each {kind}.")
     folders = {name: re.sub(r"\W+", "-", name.lower()).strip("-") for name in tables}
-    if len({*folders.values()} - {""}) < len(tables):
-        raise KitError("Each arm's name needs letters or digits of its own, to name its folder.")
+    for name, folder in folders.items():
+        if not folder or [*folders.values()].count(folder) > 1:
+            raise KitError(f"[arms.{name}] needs letters or digits of its own, to name its folder.")
     arms, common = {}, file_layer(path, {"preset": "quick", "seeds": MIN_SEEDS} | flattened(base))
     for name, table in tables.items():
         with about(f"[arms.{name}]"):

@@ -17,11 +17,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
 import jax
 import numpy as np
+from flax.core import FrozenDict
 from pydantic import BaseModel
 
 from ocued_kit.settings import declared_by
@@ -37,8 +38,7 @@ _LINES: dict[str, list[str]] = {}  # By file: its text when it last registered a
 def source_hash(entry: Any) -> str:
     """Covers `entry`, and the settings, helpers and values of the user's own that it names."""
     package = entry.__module__.partition(".")[0]
-    text = "\n".join(_describe([entry, *declared_by(entry).values()], package, {}))
-    return "ast-" + hashlib.sha256(text.encode()).hexdigest()[:16]
+    return "ast-" + _describe([entry, *declared_by(entry).values()], package, {})
 
 
 def remember_source(entry: Any) -> None:
@@ -60,16 +60,18 @@ def is_users(module: str | None) -> bool:
     return package == "__main__" or not {"site-packages", "dist-packages"} & {*file.parts}
 
 
-def _describe(thing: Any, home: str, seen: dict[int, Any]) -> Iterator[str]:
+def _describe(thing: Any, home: str, seen: dict[int, Any], depth: int = 0) -> str:
+    """A plain value as text, and anything else as a hash of its parts."""
     if isinstance(thing, PLAIN):
-        yield repr(thing)
-    elif isinstance(thing, np.ndarray | np.generic | jax.Array):
+        return repr(thing)
+    if isinstance(thing, np.ndarray | np.generic | jax.Array):
         is_key = jax.dtypes.issubdtype(thing.dtype, jax.dtypes.prng_key)
-        yield repr((jax.random.key_data(jax.numpy.asarray(thing)) if is_key else thing).tolist())
-    elif id(thing) not in seen:
-        seen[id(thing)] = thing  # Holding it keeps its id from being used again.
-        for part in _parts(thing, home):
-            yield from _describe(part, home, seen)
+        return repr((jax.random.key_data(jax.numpy.asarray(thing)) if is_key else thing).tolist())
+    if id(thing) not in seen:  # Holding it there keeps its id from being used again.
+        seen[id(thing)] = thing, f"back to depth {depth}"  # For any part that names it in turn.
+        parts = [_describe(part, home, seen, depth + 1) for part in _parts(thing, home)]
+        seen[id(thing)] = thing, hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return seen[id(thing)][1]
 
 
 def _parts(thing: Any, home: str) -> list[Any]:
@@ -78,7 +80,7 @@ def _parts(thing: Any, home: str) -> list[Any]:
         return list(thing)
     if isinstance(thing, set | frozenset):
         return sorted(thing, key=repr)
-    if isinstance(thing, dict):
+    if isinstance(thing, dict | FrozenDict | MappingProxyType):
         return list(thing.items())
     if isinstance(thing, PurePath):
         return [thing.name]  # Its folder is another on a colleague's machine.
@@ -97,9 +99,15 @@ def _parts(thing: Any, home: str) -> list[Any]:
         return [type(thing), getattr(thing, "__dict__", None)]
     if inside := [each for name in INSIDE if callable(each := getattr(thing, name, None))]:
         return inside
-    # A library's closure, such as a schedule, holds the numbers that the user gave.
-    numbers = [each for each in _enclosed(thing) if isinstance(each, int | float)]
-    return [getattr(thing, "__name__", None), numbers]
+    return [getattr(thing, "__name__", None), _numbers_in(thing)]
+
+
+def _numbers_in(thing: Any, levels: int = 4) -> list[float]:
+    """The numbers that the user gave to a library's closure, such as a schedule made of others."""
+    if isinstance(thing, int | float):
+        return [thing]
+    inside = thing if isinstance(thing, list | tuple) else _enclosed(thing)
+    return [x for each in inside if levels for x in _numbers_in(each, levels - 1)]
 
 
 def _is_own(module: str | None, home: str) -> bool:

@@ -75,7 +75,7 @@ def test_an_earlier_folder_skips_the_figures_of_later_tables(tmp_path, monkeypat
 def test_a_view_too_small_for_the_validation_kitchens_has_no_rows_for_them(tiny_run):
     card = make_plan("quick", {"view": "grid", "env.height": 5, "env.width": 5}).card
     small = replace(tiny_run, policy=ok.Policy(card, None))
-    assert measuring.validation(small, 1).empty
+    assert measuring.in_a_set("validation", small, 1).empty
 
 
 def test_figure_8_has_the_original_parameter_counts():
@@ -137,7 +137,11 @@ def test_stored_tables_open_whole_however_a_spreadsheet_saved_them(tmp_path):
         ["DR", 1, 320],
     ]
     folder = shutil.copytree(SAMPLE, tmp_path / "tables")
-    for name in measuring.OF_RUNS.keys() - {"with_proxy", "validation"}:  # They came later.
+    for name in measuring.OF_RUNS.keys() - {
+        "with_proxy",
+        "validation",
+        "suite",
+    }:  # They came later.
         path = folder / f"{name}.csv"
         header, rows = path.read_text().split("\n", 1)
         text = (
@@ -199,7 +203,7 @@ def test_a_study_is_measured_resumed_and_extended(tmp_path, monkeypatch):
     assert made["levels"]["steps_learned"].tolist() == [160] * 3 + [320] * 3
     assert len(made["self_play"]) == 2 * 5 and len(made["with_partners"]) == 2 * 5 * 4
     assert made["with_proxy"]["runs"].tolist() == ["DR"] * 2 * 5
-    assert len(made["validation"]) == 2 * 128
+    assert len(made["validation"]) == 2 * 128 and len(made["suite"]) == 2 * 300
     for (_, _, text), cells in made["walks"].groupby(["rank", "seat", "level"]):
         assert cells["share"].sum() == pytest.approx(1, abs=0.01)
         rows = text.splitlines()

@@ -1,8 +1,11 @@
 import runpy
 import sys
+from copy import deepcopy
 from dataclasses import make_dataclass
 
+import optax
 import pytest
+from flax.core import FrozenDict
 
 import ocued_kit as ok
 from ocued_kit.source_hash import source_hash
@@ -100,13 +103,29 @@ def test_an_edit_to_anything_that_the_code_uses_changes_its_hash(edit, hash_with
     assert hash_with(**edit) != hash_with()
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([min, max, min], [min, max, max]),
+        (((64, 64), (32,)), ((64,), (64, 32))),
+        (FrozenDict(weight=0.1), FrozenDict(weight=0.2)),
+        [optax.warmup_cosine_decay_schedule(0.0, peak, 10, 100) for peak in (0.1, 5.0)],
+    ],
+)
+def test_values_that_differ_only_deep_inside_hash_differently(before, after):
+    def hashed(value):
+        return source_hash(lambda: value)
+
+    assert hashed(before) != hashed(after) and hashed(before) == hashed(deepcopy(before))
+
+
 def test_running_it_again_or_editing_words_layout_or_other_code_does_not(hash_with):
     assert hash_with() == hash_with() == hash_with(unused=2, prose="Words.", spacing="\n")
 
 
 def test_the_hash_is_the_same_in_every_version_of_python(hash_with):
     """`.ci/installs` runs this on a second one."""
-    assert hash_with() == ("ast-c718121ef6201607", "ast-184cbd9e7d5c044c")
+    assert hash_with() == ("ast-15b5f0ff9ee92779", "ast-50d3d9ad585c4ce3")
 
 
 def test_a_file_that_is_edited_after_its_import_is_hashed_and_kept_as_it_ran(tmp_path, own_names):

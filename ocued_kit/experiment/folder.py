@@ -216,9 +216,13 @@ class RunFolder:
             for key in keys
         ] or [f"other {k}" for k in stored.hashes | hashes if stored.hashes.get(k) != hashes.get(k)]
         if differences:
+            way = f"train its {CONFIG_FILE}"
+            if any(difference.endswith(" code") for difference in differences):
+                way = "undo the edit, or give this folder to --import. In an experiment, an arm "
+                way += "with a new name gets a new folder, and the other arms are kept"
             raise KitError(
                 f"{self.path} holds another run, with {'; '.join(differences)}. "
-                f"It is left as it is. Use a new folder, or to go on, train its {CONFIG_FILE}.",
+                f"It is left as it is. Use a new folder, or to go on, {way}.",
                 keys=keys,
             )
         if self.config.steps < stored.config.steps:

@@ -31,13 +31,14 @@ def training_curves(source: Source = None) -> Figure:
 
 
 def worst_levels(source: Source = None) -> Figure:
-    """Mean return on the worst share of the validation kitchens, by view and generator."""
+    """Mean return in the worst share of the suite, or of the validation kitchens without it."""
     tables = Tables(source)
-    scores, runs = required(tables, "validation"), worded(tables["runs"])
+    kitchens = "validation" if tables["suite"].empty else "suite"
+    scores, runs = required(tables, kitchens), worded(tables["runs"])
     scores = scores.rename(columns={"seed": "run", "mean_return": "return"}).fillna({"run": 0})
     panels = comparable(runs[runs["runs"].isin(scores["runs"])])
     rows, columns = -(-len(panels) // 2), min(len(panels), 2)
-    title = "Self-play in the worst validation kitchens. Bands are 95% intervals over seeds."
+    title = f"Self-play in the worst {kitchens} kitchens. Bands are 95% intervals over seeds."
     figure = page(0.6 + 3.2 * rows, title)
     for place, own in enumerate(panels, 1):
         ax = figure.add_subplot(rows, columns, place, sharey=next(iter(figure.axes), None))

@@ -1,6 +1,7 @@
 """From runs to the figures' tables."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -87,11 +88,11 @@ def returns(run: Run, partner: str, episodes: int, levels: Any = None) -> pd.Dat
     return _means(evaluate(policy, levels, partner, episodes), ["level"])
 
 
-def validation(run: Run, episodes: int) -> pd.DataFrame:
-    """A run with itself in the validation kitchens, unless its view is too small for them."""
+def in_a_set(name: str, run: Run, episodes: int) -> pd.DataFrame:
+    """A run with itself in a set of generated kitchens, unless its view is too small for them."""
     size = kitchen.Kitchen().generated_size()
     fits = np.greater_equal(required_size([run.policy]) or size, size).all()
-    return returns(run, SELF, episodes, "validation") if fits else pd.DataFrame()
+    return returns(run, SELF, episodes, name) if fits else pd.DataFrame()
 
 
 def baselines(episodes: int) -> pd.DataFrame:
@@ -142,7 +143,8 @@ OF_RUNS: dict[str, Callable[[Run, int], pd.DataFrame]] = {
     "curves": lambda run, _: curves(run),
     "levels": lambda run, _: levels(run),
     "self_play": lambda run, episodes: returns(run, SELF, 2 * episodes),
-    "validation": validation,
+    "validation": partial(in_a_set, "validation"),
+    "suite": partial(in_a_set, "suite"),
     "with_partners": lambda run, episodes: returns(run, HELD_OUT, episodes),
     "with_proxy": lambda run, episodes: returns(run, "human-proxy", 2 * episodes),
     "walks": lambda run, _: walks(run.policy),

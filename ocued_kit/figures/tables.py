@@ -34,6 +34,7 @@ COLUMNS = {
     "levels": "runs stage steps_learned level",
     "self_play": f"runs seed level {SCORES}",
     "validation": f"runs seed level {SCORES}",
+    "suite": f"runs seed level {SCORES}",
     "with_partners": f"runs seed level partners {SCORES}",
     "with_proxy": f"runs seed level {SCORES}",
     "walks": "runs rank level mean_return seat row column share",
@@ -60,6 +61,7 @@ TOTAL = re.compile(r"(.* )?((sub)?total|sum|average|avg|mean|median|overall)s?[:
 OPTIONAL = {  # Tables that a source may lack, and why.
     "levels": "These runs have no snapshots of levels. See the setting snapshot_every.",
     "validation": "There are no returns on the validation kitchens.",
+    "suite": "There are no returns in the suite.",
     "with_proxy": "There are no returns beside human-proxy.",
 }
 

@@ -1,6 +1,7 @@
 """What earlier releases stored, brought up to date as it is read.
 
-The rest of the kit knows only today's formats. `tests/stored` has a sample of each earlier one.
+The readers call these, and themselves know only today's formats.
+`tests/stored` has a sample of each earlier one.
 """
 
 import re

@@ -67,7 +67,7 @@ def test_edited_or_missing_code_is_named_and_never_silently_resumed(
     run_cell(2)
     folder = toy.train(tmp_path / "run", {"view": "scaled"}, curriculum="scout").folder
     run_cell(3)
-    with pytest.raises(ok.KitError, match="other curriculum code; other view code"):
+    with pytest.raises(ok.KitError, match=r"other curriculum code; other view code.* undo the"):
         toy.train(folder, {"view": "scaled"}, curriculum="scout")
     with pytest.raises(ok.KitError, match="'scaled' has been edited"):
         ok.load_policy(folder)
@@ -122,8 +122,9 @@ class Bold(ok.ActorCritic):
 """
 
 
+@pytest.mark.parametrize("given", ["run", "experiment"])
 def test_a_colleague_plays_a_policy_by_the_code_that_its_run_keeps(
-    tmp_path, own_names, monkeypatch
+    given, tmp_path, own_names, monkeypatch
 ):
     def write(**edits):
         (home / "mine.py").write_text(NETWORK.format(**{"comment": "", "factor": 2} | edits))
@@ -151,7 +152,8 @@ def test_a_colleague_plays_a_policy_by_the_code_that_its_run_keeps(
     assert "parts" not in sys.modules
     for registry in (ok.ENVIRONMENTS, VIEWS):  # The run's copy of toy.py registers these again.
         monkeypatch.setattr(registry, "_entries", dict(registry._entries))
-    ok.import_code(run)
+    shutil.copytree(run, tmp_path / "experiment/arm/seed-0")
+    ok.import_code(tmp_path / given)
     assert ok.load_policy(run).fingerprint() == trained
 
 
