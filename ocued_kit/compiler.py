@@ -17,7 +17,7 @@ def quick_options() -> dict[str, Any]:
 
 
 def quick_jit(function: Callable[..., Any], **options: Any) -> Any:
-    """`jax.jit` with those options. The result cannot be called inside another `jit`."""
+    """`jax.jit` with those options. The result takes no keywords, and no `jit` may call it."""
     # The options are chosen at the call, because an import must not start JAX's backend.
     jitted = cache(lambda **quick: jax.jit(function, compiler_options=quick, **options))
     return wraps(function)(lambda *arguments: jitted(**quick_options())(*arguments))

@@ -96,7 +96,12 @@ def _defaults(owner: Any) -> dict[str, Any]:
 
 def is_built_in(thing: Any) -> bool:
     """Whether a class or function is the kit's, and not a user's."""
-    return thing.__module__.partition(".")[0] == "ocued_kit"
+    return module_of(thing).partition(".")[0] == "ocued_kit"
+
+
+def module_of(thing: Any) -> str:
+    """Where a class or function was written. `functools.wraps` overwrites its `__module__`."""
+    return str(getattr(thing, "__globals__", {}).get("__name__", thing.__module__))
 
 
 def _is_group(kind: Any) -> bool:

@@ -25,7 +25,7 @@ import numpy as np
 from flax.core import FrozenDict
 from pydantic import BaseModel
 
-from ocued_kit.settings import declared_by
+from ocued_kit.settings import declared_by, module_of
 
 PLAIN = (bool, int, float, complex, str, bytes, type(None), range, slice, np.dtype, enum.Enum)
 RECORDS = (BaseModel, SimpleNamespace, argparse.Namespace)
@@ -37,13 +37,13 @@ _LINES: dict[str, list[str]] = {}  # By file: its text when it last registered a
 
 def source_hash(entry: Any) -> str:
     """Covers `entry`, and the settings, helpers and values of the user's own that it names."""
-    package = entry.__module__.partition(".")[0]
+    package = module_of(entry).partition(".")[0]
     return "ast-" + _describe([entry, *declared_by(entry).values()], package, {})
 
 
 def remember_source(entry: Any) -> None:
     """Read the source of a new entry now. By the time that it trains, its files may be edited."""
-    if file := getattr(sys.modules.get(entry.__module__), "__file__", None):
+    if file := getattr(sys.modules.get(module_of(entry)), "__file__", None):
         linecache.checkcache(file)
         _LINES[file] = linecache.getlines(file)
     with suppress(Exception):  # Its module has not run to the end, so some parts may be missing.

@@ -28,8 +28,7 @@ class Blank:
         """The runner, with these variables."""
         values = dict(self.fixed)
         for name, variable in variables.items():
-            group = values.get(name)
-            values[name] = group.model_copy(update=variable) if group else variable
+            values[name] = values[name].model_copy(update=variable) if name in values else variable
         return self.kind(**values)
 
 

@@ -3,6 +3,7 @@
 import runpy
 import shutil
 import sys
+from functools import wraps
 
 import jax
 import ladder
@@ -14,6 +15,7 @@ from ocued_kit.envs.contract import VIEWS
 from ocued_kit.labs.toy import Toy
 from ocued_kit.registry import Registry
 from ocued_kit.runners.runner import CURRICULA
+from ocued_kit.runners.scores import SCORES
 
 CELL = """
 import jax
@@ -193,3 +195,26 @@ def test_a_lab_that_is_loaded_later_leaves_a_users_namesake_in_place():
     names.register("toy")(toy.Cue)
     names.register("toy")(Toy)
     assert names["toy"] is toy.Cue
+
+
+def test_a_variable_that_changes_between_two_runs_reaches_their_evaluation_too(own_names):
+    pay = 1.0
+
+    @ok.register_env("paid")
+    class Paid(toy.Cue):
+        def step(self, key, state, actions):
+            state, outcome = super().step(key, state, actions)
+            return state, outcome.replace(reward=pay * outcome.done)
+
+    for pay in (1.0, 5.0):
+        run = toy.train(None, {"env.name": "paid"})
+        assert set(ok.evaluate(run, run.policy.env.random_level(jax.random.key(0)))["return"]) == {
+            pay
+        }
+
+
+def test_a_function_that_wraps_one_of_the_kits_is_still_the_users():
+    registry, ours = Registry("score"), SCORES["max-mc"]
+    registry.register("ours")(ours)
+    registry.register("mine")(wraps(ours)(lambda trial: 2 * ours(trial)))
+    assert registry.source_hash("mine") and not registry.source_hash("ours")
