@@ -93,10 +93,10 @@ def ship(folder: Path, name: str) -> None:
         games = ok.load_games("people").select(split=CLONES[name])
         policy = ok.clone(games, practice=120, held_out=CLONES[name] == "test")
         policy.save(PACKAGE / name / POLICY_FILE)
-    if name in RECIPES:  # Of the three seeds, the middle one on validation is shipped.
+    if name in RECIPES:  # Of its seeds, the middle one on validation is shipped.
         ok.run_experiment(Path(__file__).parents[1] / f"experiments/{name}.toml", folder)
         returns = pd.read_csv(folder / "returns.csv").groupby("run")["return"].mean()
-        copy(folder / name / f"seed-{returns.sort_values().index[1]}", name)
+        copy(folder / name / f"seed-{returns.sort_values().index[len(returns) // 2]}", name)
     if name in RUNS:  # Any other is scored as it is.
         preset, settings = RUNS[name]
         ok.train(preset, folder, settings=settings)
