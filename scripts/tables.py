@@ -84,7 +84,7 @@ def millions(steps: pd.Series) -> str:
     return f"{steps.mean() / 1e6:.1f}M"
 
 
-def validation(scores: pd.DataFrame) -> dict[str, str]:
+def in_a_set(scores: pd.DataFrame) -> dict[str, str]:
     return {
         "mean": cell(scores),
         "IQM": cell(scores, "iqm"),
@@ -94,14 +94,14 @@ def validation(scores: pd.DataFrame) -> dict[str, str]:
 
 
 def curricula(labels: list[str]) -> Rows:
-    """On the validation kitchens. The first is the control."""
-    runs, control, rows = STUDY["runs"], of_study("validation", labels[0]).to_numpy(), {}
+    """In the suite. The first is the control."""
+    runs, control, rows = STUDY["runs"], of_study("suite", labels[0]).to_numpy(), {}
     for label in labels:
-        scores = of_study("validation", label)
+        scores = of_study("suite", label)
         chance = with_interval(improvement(scores.to_numpy(), control), "improvement", 2)
         rows[label] = {
             "steps played": millions(runs["steps_played"][runs["runs"] == label]),
-            **validation(scores),
+            **in_a_set(scores),
             "chance to beat DR in a kitchen": "" if label == labels[0] else chance,
         }
     return rows
@@ -134,14 +134,10 @@ def counts(rows: pd.DataFrame) -> dict[str, str]:
     return {"seeds": str(rows["run"].nunique())} | {key: millions(x) for key, x in steps.items()}
 
 
-def suite() -> Rows:
-    return {f"`{n}`": counts(x) | validation(of_arm(x, "suite")) for n, x in arms("suite").items()}
-
-
 def other_budgets() -> Rows:
     return {
         f"`{name}`": counts(rows)
-        | validation(of_arm(rows, "validation"))
+        | in_a_set(of_arm(rows, "validation"))
         | {"test kitchens": cell(of_arm(rows, "test"))}
         for name, rows in arms("budgets").items()
     }
@@ -308,7 +304,6 @@ def held_out() -> Rows:
 TABLES: dict[str, Callable[[], Rows]] = {
     "rooms": partial(curricula, ["DR", "PLR", "Robust PLR", "ACCEL", "SFL"]),
     "paper": partial(curricula, ["DR, paper", "ACCEL, paper", "PAIRED, paper"]),
-    "suite": suite,
     "test-kitchens": test_kitchens,
     "other-budgets": other_budgets,
     "maze": maze,

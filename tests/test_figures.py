@@ -56,10 +56,16 @@ def test_the_proxys_figure_ends_with_two_people():
 
 
 def test_the_worst_levels_curve_runs_from_the_worst_kitchen_to_the_mean():
-    scores = figures.Tables()["validation"].query("runs == 'PLR'").groupby("seed")["mean_return"]
+    scores = figures.Tables()["suite"].query("runs == 'PLR'").groupby("seed")["mean_return"]
     (line,) = [x for x in figures.worst_levels().axes[0].lines if x.get_label() == "PLR"]
     ends = scores.min().mean(), scores.mean().mean()
     assert line.get_ydata()[[0, -1]] == pytest.approx(ends)
+
+
+def test_tables_without_the_suite_draw_the_worst_validation_kitchens(tmp_path):
+    for name in ("tables.json", "runs.csv", "validation.csv"):
+        shutil.copy(tables.OWN / name, tmp_path)
+    assert "worst validation kitchens" in figures.worst_levels(tmp_path).get_suptitle()
 
 
 def test_an_earlier_folder_skips_the_figures_of_later_tables(tmp_path, monkeypatch, capsys):
