@@ -22,12 +22,13 @@ build = runpy.run_path(str(course.ROOT / "website/build.py"))["build"]
 
 def tiny_clone(root, links):
     lesson = [new_markdown_cell(f"# Lesson\n\n{links}"), new_code_cell("import jax")]
+    python = {"language_info": {"name": "python"}}
     pages = {
         "README.md": "# Home",
         "LICENSE": "Terms",
         "docs/page.md": "# Page\n\n## 1. What's `it`?",
         "notebooks/README.md": "# Course",
-        "notebooks/0 a.ipynb": nbformat.writes(new_notebook(cells=lesson)),
+        "notebooks/0 a.ipynb": nbformat.writes(new_notebook(cells=lesson, metadata=python)),
     }
     for name, text in pages.items():
         (root / name).parent.mkdir(exist_ok=True)
