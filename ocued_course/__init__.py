@@ -16,9 +16,10 @@ from ocued_kit.experiment.folder import CHECKPOINTS, Run
 from ocued_kit.experiment.given import arguments, given
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.learning.ppo import Student
-from ocued_kit.models.policy import CONFIG_FILE, Policy
+from ocued_kit.models.policy import Policy
 from ocued_kit.runners.buffer import Buffer, fingerprints
 from ocued_kit.runners.runner import Runner
+from ocued_kit.storage.places import CONFIG_FILE
 
 __all__ = ["RUNS", "overwrite", "runner_of", "students", "train", "use_drive"]
 

@@ -45,3 +45,7 @@ def about(subject: object, keys: Iterable[str] = ()) -> Iterator[None]:
         raise KitError(
             f"{subject}: {error}" if subject else error, keys=keys or error.keys
         ) from None
+    except Exception as error:  # A crash, as in a user's own loss, keeps its traceback.
+        if subject:
+            error.add_note(f"This happened in {subject}.")
+        raise

@@ -12,8 +12,8 @@ from ocued_kit.arguments import as_path
 from ocued_kit.errors import KitError, about
 from ocued_kit.source_hash import is_users
 from ocued_kit.storage.files import read_json
+from ocued_kit.storage.places import CODE, CONFIG_FILE, runs_or_arms
 
-CODE = "code"  # The folder in which a run keeps its copies.
 IMPORTED = "imported:"  # Begins the name of a module that was run from its path.
 
 
@@ -23,13 +23,10 @@ def import_code(source: str | Path) -> None:
     That code can do anything that you can. Read it first, unless you trust its author.
     """
     path, done = as_path("--import", source).resolve(), set[str]()
-    copies = [
-        each for run in ("", "*/", "*/seed-*/") for each in sorted(path.glob(f"{run}{CODE}/"))
-    ]
-    if not (copies := [copy for copy in copies if copy.with_name("config.json").is_file()]):
+    if not (copies := [run / CODE for run in runs_or_arms(path) if (run / CODE).is_dir()]):
         return _run_file(path, source)
     for copy in copies:
-        with about(record := copy.with_name("config.json")):
+        with about(record := copy.with_name(CONFIG_FILE)):
             names = [name for name in read_json(record).get("modules", []) if name not in done]
         done.update(names)  # Seeds and arms share their modules.
         for name in names:

@@ -6,8 +6,6 @@ from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Generic, TypeVar
 
-import jax
-
 from ocued_kit.errors import KitError, unknown
 from ocued_kit.importing import files_of
 from ocued_kit.settings import is_built_in, module_of
@@ -22,7 +20,6 @@ class Registry(Generic[T]):
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self._entries: dict[str, T] = {}
-        self._hashes: dict[T, str] = {}  # As they were last asked for.
         self.files: dict[str, dict[Path, bytes]] = {}  # Behind a user's entries, as they were run.
 
     def register(self, name: str) -> Callable[[T], T]:
@@ -71,13 +68,7 @@ class Registry(Generic[T]):
 
     def source_hash(self, name: str) -> str | None:
         """A hash that changes when a user edits their own entry; None for a built-in one."""
-        if is_built_in(entry := self[name]):
-            return None
-        now = source_hash(entry)
-        if self._hashes.get(entry, now) != now:
-            jax.clear_caches()  # Compiled programs hold the old value of a variable that it reads.
-        self._hashes[entry] = now
-        return now
+        return None if is_built_in(entry := self[name]) else source_hash(entry)
 
 
 def _refuse_collisions(kind: type) -> None:

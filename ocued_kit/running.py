@@ -64,7 +64,7 @@ def read_experiment(
     `settings` change every arm. `seeds` replaces a count of seeds, and shortens a list of them.
     """
     base = {key.lower(): x for key, x in parse_toml(read_text(path, MAX_CONFIG_BYTES)).items()}
-    check_format("experiment", base.pop("format", 1), EXPERIMENT_FORMAT)
+    check_format("experiment", {"format": base.pop("format", 1)}, EXPERIMENT_FORMAT)
     if {"test", "tests"} <= base.keys():
         raise KitError("It has both [test] and [tests.NAME]. Give that first test a name too.")
     tables = base.pop("arms", None)

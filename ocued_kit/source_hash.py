@@ -25,7 +25,7 @@ import numpy as np
 from flax.core import FrozenDict
 from pydantic import BaseModel
 
-from ocued_kit.settings import declared_by, module_of
+from ocued_kit.settings import declared_by, is_built_in, module_of
 
 PLAIN = (bool, int, float, complex, str, bytes, type(None), range, slice, np.dtype, enum.Enum)
 RECORDS = (BaseModel, SimpleNamespace, argparse.Namespace)
@@ -33,12 +33,21 @@ NOT_CODE = ("_abc_impl", "model_config")  # Libraries put these into every class
 # Where a decorator, a method, a property or a custom derivative keeps the user's function.
 INSIDE = ("__wrapped__", "__func__", "fget", "func", "fwd", "bwd", "jvp")
 _LINES: dict[str, list[str]] = {}  # By file: its text when it last registered a name.
+_COMPILED: dict[type, str] = {}  # The hash of each class when it was last about to play.
 
 
 def source_hash(entry: Any) -> str:
     """Covers `entry`, and the settings, helpers and values of the user's own that it names."""
     package = module_of(entry).partition(".")[0]
     return "ast-" + _describe([entry, *declared_by(entry).values()], package, {})
+
+
+def drop_stale_programs(*kinds: type) -> None:
+    """Compiled programs hold the old value of any variable that these classes of a user's read."""
+    for kind in (kind for kind in kinds if not is_built_in(kind)):
+        if _COMPILED.setdefault(kind, now := source_hash(kind)) != now:
+            jax.clear_caches()
+            _COMPILED[kind] = now
 
 
 def remember_source(entry: Any) -> None:

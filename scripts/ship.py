@@ -16,9 +16,9 @@ import pandas as pd
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.figures import tables
-from ocued_kit.models.policy import POLICY_FILE
 from ocued_kit.people.loading import GAMES_FILE
 from ocued_kit.storage.files import write_json
+from ocued_kit.storage.places import POLICY_FILE
 
 PACKAGE = Path(ok.__file__).parent / "shipped"
 CURRICULA = ("dr", "plr", "accel", "paired", "sfl")

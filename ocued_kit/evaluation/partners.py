@@ -16,7 +16,9 @@ from ocued_kit.errors import KitError, unknown
 from ocued_kit.evaluation.functions import Function, name_of, stand_in
 from ocued_kit.evaluation.population import HELD_OUT, Population, load_population, population_files
 from ocued_kit.models.player import NetworkPlayer
-from ocued_kit.models.policy import SHIPPED, HasPolicy, Policy, load_policy, locate, run_folders
+from ocued_kit.models.policy import SHIPPED, HasPolicy, Policy, load_policy, locate, refuse_edits
+from ocued_kit.source_hash import drop_stale_programs
+from ocued_kit.storage.places import run_folders
 
 Who = str | Path | Policy | HasPolicy | Function
 Seeds = Who | Iterable[Who]  # One policy, or several seeds of one: their folder, or a list.
@@ -152,11 +154,14 @@ def trained_player(env: Environment, policy: Policy) -> NetworkPlayer:
     """The policy's player, if `env` is the kind of environment that it was trained in."""
     if type(policy.env) is not type(env):
         raise KitError(f"A policy for the {policy.card.env.name} cannot play this environment.")
+    refuse_edits(policy.card)  # In a notebook, a policy outlives the cell that it was trained with.
+    drop_stale_programs(type(env), *policy.card.code())
     return policy.player
 
 
 def player_for(env: Environment, who: Resolved) -> Player:
     """The player that a resolved policy, function or baseline stands for."""
+    drop_stale_programs(type(env))
     if callable(who):
         return stand_in(env, who)
     if isinstance(who, Policy):

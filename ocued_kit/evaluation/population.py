@@ -13,9 +13,10 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, StringConstraints
 
 from ocued_kit.arguments import as_path, whole
 from ocued_kit.errors import KitError, about, unknown
-from ocued_kit.models.policy import POLICY_FILE, POPULATION_FILE, Policy, load_policy, locate
+from ocued_kit.models.policy import Policy, load_policy, locate
 from ocued_kit.settings import Settings
 from ocued_kit.storage.files import read_json, without_twins, write_json
+from ocued_kit.storage.places import POLICY_FILE, POPULATION_FILE
 from ocued_kit.storage.tensor_file import check_format
 
 POPULATION_FORMAT = 1
@@ -109,7 +110,7 @@ def load_population(source: str | Path) -> Population:
 def _read(path: Path) -> Population:
     record = _entries(read_json(path, _is_read))
     size = whole('Its "population_size"', record.get("population_size"), 1, MAX_MEMBERS)
-    check_format("population", record.get("format", 1), POPULATION_FORMAT)
+    check_format("population", record, POPULATION_FORMAT, 1)
     keys = [str(number) for number in range(1, size + 1)]
     if extra := [key for key in record if key.isdigit() and key not in keys]:
         raise KitError(f"It lists a member {extra[0]}, but its members count from 1 to {size}.")

@@ -125,8 +125,7 @@ class RunRecord(Settings):
     @classmethod
     def parse(cls, record: Any) -> "RunRecord":
         """Check what a `config.json` holds. Settings that an older one lacks take defaults."""
-        version = record.get("format") if isinstance(record, dict) else None
-        check_format("run configuration", version, RUN_FORMAT)
+        check_format("run configuration", record, RUN_FORMAT)
         if isinstance(values := record.get("config"), dict):
             record = record | {"config": migrations.run_config(values)}
         stored = cls.checked(record)

@@ -17,20 +17,12 @@ from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import Config, RunRecord, dotted
 from ocued_kit.experiment.history import History, recover
 from ocued_kit.experiment.plan import PARTNERS, Plan
-from ocued_kit.importing import CODE, module_at
-from ocued_kit.models.policy import (
-    CONFIG_FILE,
-    POLICY_COPIES,
-    POLICY_FILE,
-    Policy,
-    load_policy,
-    locate,
-    only_run,
-    read_policy,
-)
+from ocued_kit.importing import module_at
+from ocued_kit.models.policy import Policy, load_policy, locate, read_policy
 from ocued_kit.runners.runner import RunnerState
 from ocued_kit.storage import migrations, tensor_file
 from ocued_kit.storage.files import PARTIAL, write_atomically, write_json
+from ocued_kit.storage.places import CODE, CONFIG_FILE, POLICY_COPIES, POLICY_FILE, only_run
 from ocued_kit.storage.run_tables import LOGS
 from ocued_kit.version import __version__
 
@@ -211,13 +203,14 @@ class RunFolder:
         if old["curriculum"] != new["curriculum"]:  # It brings defaults that the user never chose.
             old = {"curriculum": old["curriculum"]}
         keys = [key for key in old if key not in MAY_CHANGE and old[key] != new.get(key, old[key])]
+        changed = [k for k in stored.hashes | hashes if stored.hashes.get(k) != hashes.get(k)]
         differences = [
             "other levels" if key == "levels" else f"{key}={old[key]!r}, not {new[key]!r}"
             for key in keys
-        ] or [f"other {k}" for k in stored.hashes | hashes if stored.hashes.get(k) != hashes.get(k)]
+        ] or [f"other {key}" for key in changed]
         if differences:
             way = f"train its {CONFIG_FILE}"
-            if any(difference.endswith(" code") for difference in differences):
+            if not keys and any(key.endswith(" code") for key in changed):
                 way = "undo the edit, or give this folder to --import. In an experiment, an arm "
                 way += "with a new name gets a new folder, and the other arms are kept"
             raise KitError(

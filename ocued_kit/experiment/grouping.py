@@ -10,7 +10,8 @@ from ocued_kit.errors import KitError
 from ocued_kit.experiment.config import NOT_A_DIFFERENCE, Config, dotted
 from ocued_kit.experiment.folder import Run, load_run
 from ocued_kit.experiment.plan import PARTNERS
-from ocued_kit.models.policy import locate, run_folders
+from ocued_kit.models.policy import locate
+from ocued_kit.storage.places import runs_or_arms
 
 RunOrFolder = Run | str | Path
 Runs = RunOrFolder | Sequence[RunOrFolder] | Mapping[str, RunOrFolder | Sequence[RunOrFolder]]
@@ -74,5 +75,4 @@ def _loaded(source: RunOrFolder) -> list[Run]:
     if isinstance(source, Run):
         return [source]
     folder = locate(source)
-    in_arms = (each for arm in sorted(folder.glob("*/")) for each in run_folders(arm))
-    return [*map(load_run, run_folders(folder) or list(in_arms) or [folder])]
+    return [*map(load_run, runs_or_arms(folder) or [folder])]

@@ -33,12 +33,13 @@ from ocued_kit.learning.partners import DesignedPartner, FrozenPopulation
 from ocued_kit.learning.ppo import LEARNERS
 from ocued_kit.models.building import check_view, observation_shape, refuse_held_out, refuse_joint
 from ocued_kit.models.network import NETWORKS
-from ocued_kit.models.policy import POLICY_COPIES, Policy, PolicyCard, code_hashes
+from ocued_kit.models.policy import Policy, PolicyCard, code_hashes
 from ocued_kit.models.settings import Layers
 from ocued_kit.registry import Registry
 from ocued_kit.runners.fitting import check_sizes
 from ocued_kit.runners.runner import CURRICULA, Runner
 from ocued_kit.settings import declared_by, is_built_in
+from ocued_kit.storage.places import POLICY_COPIES
 
 PARTNERS = "partners"  # The folder in which a run keeps its copy of a population.
 

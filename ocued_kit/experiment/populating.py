@@ -18,7 +18,8 @@ from ocued_kit.experiment.folder import ARCHIVE, Run, stray_file
 from ocued_kit.experiment.given import arguments, given
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.experiment.training import train
-from ocued_kit.models.policy import POPULATION_FILE, Policy, load_policy, run_folders
+from ocued_kit.models.policy import Policy, load_policy
+from ocued_kit.storage.places import POPULATION_FILE, run_folders
 
 TRAINING = "training"  # The folder of the runs, inside the population's.
 SKILLS = {"low": 0.2, "mid": 0.5, "high": 1.0}  # Each one's share of its run's best return.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ocued_kit.arguments import as_path
+from ocued_kit.envs.contract import ENVIRONMENTS
 from ocued_kit.errors import KitError, about, unknown
 from ocued_kit.evaluation.partners import BASELINES, DESIGN, SELF
 from ocued_kit.experiment import original
@@ -59,11 +60,25 @@ def settle(layers: Sequence[Layer]) -> tuple[Layer, list[str]]:
     merged: Layer = {}
     for layer in (_under_curricula(lineage, layer) for layer in layers):
         old, new = merged.get("env.name"), layer.get("env.name")
-        if new and (not old or old.value != new.value):  # The old one's settings go with it.
-            merged = {key: each for key, each in merged.items() if not key.startswith("env.")}
+        if new and (not old or old.value != new.value):
+            with naming_sources(layer):
+                merged = _for_environment(str(new.value), str(old and old.value), merged)
         merged = {key: each for key, each in merged.items() if key not in layer} | layer
     own = set_by_class(CURRICULA[lineage[-1]])  # A preset's values for its parent give way.
     return {k: v for k, v in merged.items() if k not in own or v.by != "preset"}, notes
+
+
+def _for_environment(new: str, old: str, merged: Layer) -> Layer:
+    """The settings that hold when the environment `new` takes the place of `old`.
+
+    The old one's go with it. But a user's subclass keeps them, unless it has a default of its own.
+    """
+    kind, keys = ENVIRONMENTS[new], [key for key in merged if key.startswith("env.")]
+    if old in ENVIRONMENTS and not is_built_in(kind) and issubclass(kind, ENVIRONMENTS[old]):
+        own = kind.__mro__[: kind.__mro__.index(ENVIRONMENTS[old])]
+        declared = {f"env.{name}" for each in own for name in vars(each)}
+        keys = [key for key in keys if key in declared and merged[key].by == "preset"]
+    return {key: each for key, each in merged.items() if key not in keys}
 
 
 def _translated(layers: Sequence[Layer]) -> tuple[Sequence[Layer], list[str]]:

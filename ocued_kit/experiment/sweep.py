@@ -26,8 +26,8 @@ from ocued_kit.experiment.given import (
 )
 from ocued_kit.experiment.plan import Plan, plan_of
 from ocued_kit.experiment.sources import read_layers, under
-from ocued_kit.models.policy import run_folders
 from ocued_kit.storage import migrations
+from ocued_kit.storage.places import run_folders
 
 MAX_RUNS = 1000
 TRAINING = ContextVar("TRAINING", default="")  # The name of the group that trains, for callbacks.

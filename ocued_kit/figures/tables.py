@@ -84,8 +84,7 @@ class Tables:
         elif folder and (folder / TABLES_FILE).is_file():
             with about(folder / TABLES_FILE):
                 record = read_json(folder / TABLES_FILE, is_read=lambda key: key == "format")
-                version = record.get("format") if isinstance(record, dict) else None
-                check_format("folder of tables", version, TABLES_FORMAT)
+                check_format("folder of tables", record, TABLES_FORMAT)
             self._folder = folder
         elif folder and (folder / "runs.csv").is_file():
             raise KitError(f"{source} has tables, but not their {TABLES_FILE}.")

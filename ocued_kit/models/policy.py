@@ -16,16 +16,14 @@ from ocued_kit.envs.contract import VIEWS, Environment, View
 from ocued_kit.envs.settings import EnvSettings, WrapperSettings
 from ocued_kit.envs.wrappers import WRAPPERS, ViewWrapper
 from ocued_kit.errors import KitError, about
-from ocued_kit.importing import CODE
 from ocued_kit.models.building import initial_params, observation_shape
 from ocued_kit.models.network import NETWORKS, ActorCritic
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.settings import NetworkSettings
 from ocued_kit.settings import Settings, groups_for
 from ocued_kit.storage import migrations, tensor_file
+from ocued_kit.storage.places import CODE, POLICY_COPIES, POLICY_FILE, POPULATION_FILE, only_run
 
-POLICY_FILE, POPULATION_FILE, CONFIG_FILE = "policy.safetensors", "population.json", "config.json"
-POLICY_COPIES = {"init": "init.safetensors", "partner": "partner.safetensors"}  # In a run's folder.
 POLICY_FORMAT = 6
 SHIPPED = {path.name: path for path in sorted(Path(__file__).parents[1].glob("shipped/*/"))}
 SHIPPED_GAMES = SHIPPED.pop("people")  # The one folder there that holds no policy.
@@ -142,25 +140,6 @@ def locate(source: str | Path) -> Path:
     return shipped if shipped.exists() and not is_own else path
 
 
-def run_folders(path: Path) -> list[Path]:
-    """`path` if it is a run, and the runs that seeds and sweeps have put in it."""
-    places = ("", "seed-*/", "*=*/", "*=*/seed-*/")
-    return [file.parent for place in places for file in sorted(path.glob(place + CONFIG_FILE))]
-
-
-def only_run(path: Path) -> Path:
-    """`path`, or the run in it if it is a folder of seeds that has just one."""
-    folders = run_folders(path)
-    if not folders or path in folders:
-        return path
-    if len(folders) > 1:
-        raise KitError(
-            f"{path} holds {len(folders)} runs, one for each seed or setting, and one is needed "
-            f"here. Name it, such as {folders[0]}."
-        )
-    return folders[0]
-
-
 def load_policy(source: str | Path | Policy | HasPolicy) -> Policy:
     """The policy of a run, in a run folder or a policy file, or a shipped one such as `chef`."""
     if isinstance(source, Policy | HasPolicy):
@@ -203,19 +182,26 @@ def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
     """The policy with this card and these flattened weights, unless its code has changed."""
     card = PolicyCard.checked(header)
     card = card.model_copy(update=groups_for(NETWORKS[card.network.architecture], header))
-    names = {"view_hash": f"view {card.view!r}"}
-    names["network_hash"] = f"network {card.network.architecture!r}"
-    for key, now in code_hashes(card.view, card.wrappers, card.network).items():
-        if now and not migrations.can_compare(getattr(card, key)):
-            note = f"This policy is from an earlier release. Edits to its {names[key]} go unseen."
-            print(note, file=sys.stderr)
-        elif getattr(card, key) not in (None, now):
-            raise KitError(
-                f"The {names[key]} has been edited since this policy was trained with it. "
-                "Restore its code, or train again."
-            )
+    for part in refuse_edits(card):
+        note = f"This policy is from an earlier release. Edits to its {part} go unseen."
+        print(note, file=sys.stderr)
     wide = {name: array.astype(np.float32) for name, array in arrays.items()}
     return Policy(card, tensor_file.unflatten(wide, weight_shapes(card)))
+
+
+def refuse_edits(card: PolicyCard) -> list[str]:
+    """Refuse a policy whose user's code has changed. Returns the parts that cannot be checked."""
+    parts, unchecked = [f"view {card.view!r}", f"network {card.network.architecture!r}"], []
+    hashes = code_hashes(card.view, card.wrappers, card.network)
+    for part, (key, now) in zip(parts, hashes.items(), strict=True):
+        if now and not migrations.can_compare(getattr(card, key)):
+            unchecked.append(part)
+        elif getattr(card, key) not in (None, now):
+            raise KitError(
+                f"The {part} has been edited since this policy was trained with it. "
+                "Restore its code, or train again."
+            )
+    return unchecked
 
 
 def code_hashes(view: str, wrappers: WrapperSettings, network: NetworkSettings) -> dict[str, Any]:

@@ -18,8 +18,9 @@ from ocued_kit.version import __version__
 Arrays = dict[str, np.ndarray]
 
 
-def check_format(kind: str, found: object, supported: int) -> None:
-    """Refuse a stored `kind` whose format version this release does not know."""
+def check_format(kind: str, record: object, supported: int, usual: int | None = None) -> None:
+    """Refuse a stored `kind` whose entry `format` is a version that this release does not know."""
+    found = record.get("format", usual) if isinstance(record, dict) else None
     if not isinstance(found, int) or found < 1:
         raise KitError(f"This is not {_one(kind)} of ocued-kit: it has no format version.")
     if found > supported:
@@ -52,7 +53,8 @@ def load(path: Path, kind: str, supported: int) -> tuple[dict[str, Any], Arrays]
     header = json.loads(metadata["ocued_kit"])
     if (found := header.pop("kind", None)) != kind:
         raise KitError(f"This file is {_one(str(found))}, not {_one(kind)}.")
-    check_format(kind, header.pop("format", None), supported)
+    check_format(kind, header, supported)
+    del header["format"]
     header.pop("package", None)
     return header, arrays
 

@@ -142,7 +142,7 @@ def read_header(folder: Path) -> Header:
         raise KitError(f"{folder} is not the folder of a study's results: it has no {STUDY_FILE}.")
     with about(path):
         record = read_json(path)
-        check_format("study", isinstance(record, dict) and record.get("format"), STUDY_FORMAT)
+        check_format("study", record, STUDY_FORMAT)
         return Header.checked(record)
 
 

@@ -63,6 +63,13 @@ def test_a_slip_anywhere_is_named_before_anything_trains(old, new, message, tmp_
     assert not (tmp_path / "out").exists()
 
 
+def test_a_crash_in_an_arms_own_code_names_the_arm(tmp_path, own_names):
+    ok.register_learner("broken")(type("Broken", (ok.PPO,), {"loss": lambda *_: 1 / 0}))
+    (tmp_path / "a.toml").write_text(FILE.read_text() + '\n[arms.Mine]\nlearner = "broken"')
+    with pytest.raises(ZeroDivisionError, match="This happened in Mine"):
+        ok.run_experiment(tmp_path / "a.toml", tmp_path / "out")
+
+
 def test_an_arm_is_traced_once_to_check_it_and_to_train_it(tmp_path, own_names):
     traces = []
 

@@ -124,7 +124,7 @@ class Bold(ok.ActorCritic):
 """
 
 
-@pytest.mark.parametrize("given", ["run", "experiment"])
+@pytest.mark.parametrize("given", ["run", "experiment", "swept"])
 def test_a_colleague_plays_a_policy_by_the_code_that_its_run_keeps(
     given, tmp_path, own_names, monkeypatch
 ):
@@ -155,6 +155,7 @@ def test_a_colleague_plays_a_policy_by_the_code_that_its_run_keeps(
     for registry in (ok.ENVIRONMENTS, VIEWS):  # The run's copy of toy.py registers these again.
         monkeypatch.setattr(registry, "_entries", dict(registry._entries))
     shutil.copytree(run, tmp_path / "experiment/arm/seed-0")
+    shutil.copytree(run, tmp_path / "swept/arm/envs=4/seed-0")
     ok.import_code(tmp_path / given)
     assert ok.load_policy(run).fingerprint() == trained
 
@@ -206,11 +207,23 @@ def test_a_variable_that_changes_between_two_runs_reaches_their_evaluation_too(o
             state, outcome = super().step(key, state, actions)
             return state, outcome.replace(reward=pay * outcome.done)
 
+    def returns(run):
+        return set(ok.evaluate(run, run.policy.env.random_level(jax.random.key(0)))["return"])
+
     for pay in (1.0, 5.0):
-        run = toy.train(None, {"env.name": "paid"})
-        assert set(ok.evaluate(run, run.policy.env.random_level(jax.random.key(0)))["return"]) == {
-            pay
-        }
+        assert returns(run := toy.train(None, {"env.name": "paid"})) == {pay}
+    pay = 7.0
+    assert returns(run) == {7.0}
+
+
+def test_a_policy_in_memory_does_not_play_through_an_edited_view(run_cell):
+    run_cell(2)
+    run, levels = toy.train(None, {"view": "scaled"}), jax.numpy.arange(2)
+    run_cell(3)
+    with pytest.raises(ok.KitError, match="view 'scaled' has been edited"):
+        ok.evaluate(run, levels)
+    run_cell(2)
+    assert len(ok.evaluate(run, levels, episodes=1)) == 2
 
 
 def test_a_function_that_wraps_one_of_the_kits_is_still_the_users():

@@ -7,6 +7,7 @@ from helpers import STORED
 
 import ocued_kit as ok
 from ocued_kit import cli
+from ocued_kit.envs import kitchen
 from ocued_kit.experiment.plan import make_plan
 
 LOCAL = STORED / "format-1/local.safetensors"
@@ -174,3 +175,20 @@ def test_a_subclasss_own_default_beats_the_presets_and_not_the_users(own_names):
     plr = make_plan("quick", {"curriculum": "stale"}).config.plr
     assert (plr.staleness, plr.buffer_size) == (0.11, 1024)
     assert make_plan("quick", {"curriculum": "stale", "plr.staleness": 1}).config.plr.staleness == 1
+
+
+def test_a_subclass_of_an_environment_keeps_its_parents_settings_but_for_its_own(own_names):
+    @ok.register_env("same")
+    class Same(kitchen.Kitchen):
+        pass
+
+    @ok.register_env("divided")
+    @dataclass(frozen=True)
+    class Divided(Same):
+        generator: str = "divided"
+
+    def env(name):
+        return make_plan("quick", {"env.name": name}).config.env.model_dump(exclude={"name"})
+
+    assert env("same") == env("kitchen") and env("same")["generator"] == "rooms"
+    assert env("divided") == env("kitchen") | {"generator": "divided"}
