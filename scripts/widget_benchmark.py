@@ -65,6 +65,7 @@ def measure(lab: Lab, code: str, selector: str, keys: list[str]) -> str:
     widget = lab.show(code)
     widget.locator("button" if code == PEER else "canvas").focus()
     widget.evaluate(STOPWATCH, selector)
+    lab.page.wait_for_timeout(3000)  # `Play` compiles its step once it is shown.
     before = lab.python("len(compiled)")
     for press in range(PRESSES):
         lab.page.keyboard.press(keys[press % len(keys)])

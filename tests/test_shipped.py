@@ -9,7 +9,7 @@ from helpers import ROOT, STORED
 import ocued_kit as ok
 from ocued_kit.envs import kitchen
 from ocued_kit.experiment.plan import make_plan
-from ocued_kit.models.policy import SHIPPED, SHIPPED_GAMES
+from ocued_kit.models.policy import SHIPPED, SHIPPED_GAMES, weight_shapes
 from ocued_kit.running import read_experiment
 from ocued_kit.storage.files import read_json
 
@@ -19,6 +19,17 @@ RUNS = sorted(name for name in SHIPPED if not name.startswith(("held-out", "huma
 def test_all_of_it_is_under_fifteen_megabytes():
     files = [file for file in SHIPPED_GAMES.parent.rglob("*") if file.is_file()]
     assert 5e6 < sum(file.stat().st_size for file in files) < 15e6
+
+
+def test_every_shipped_policy_has_the_weights_of_its_network():
+    def shapes(weights):
+        return jax.tree.map(lambda x: (x.shape, x.dtype), weights)
+
+    files = list(SHIPPED_GAMES.parent.rglob("*.safetensors"))
+    policies = [ok.load_policy(file) for file in files if SHIPPED_GAMES not in file.parents]
+    assert len(policies) > 125
+    for policy in policies:
+        assert shapes(policy.params) == shapes(weight_shapes(policy.card))
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -1,11 +1,11 @@
 """Playing policies on chosen levels, with themselves or with partners in both seats."""
 
+import math
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from itertools import product
-from threading import Event
 from typing import Any
 
 import jax
@@ -141,15 +141,19 @@ def play_matches(
 ) -> "pd.DataFrame":
     """A row for each episode. Matches with the same networks share one compiled program."""
     episodes, seed = whole("episodes", episodes, 1, MAX_EPISODES), whole("seed", seed, 0, MAX_SEED)
-    taken, ended = [0, 1] if seat is None else [whole("seat", seat, 0, 1)], Event()
+    taken = [0, 1] if seat is None else [whole("seat", seat, 0, 1)]
 
-    def played(match: Match) -> "pd.DataFrame":
+    def begun(match: Match) -> tuple[Any, ...]:
         rows = product(match.levels, ["both"] if match.partner is None else taken, range(episodes))
         names, seats, numbers = zip(*rows, strict=True)
         agents, key = np.array([each == 1 for each in seats], np.int32), jax.random.key(seed)
         if member := match.columns.get("member"):  # So that the members' luck is independent.
             key = jax.random.fold_in(key, zlib.crc32(member.encode()))
-        games = play_games(match, _scores, key, [match.levels[n] for n in names], agents, ended)
+        games = play_games(match, _scores, key, [match.levels[n] for n in names], agents, pool)
+        return match, names, seats, numbers, games
+
+    def frame(match: Match, names: Any, seats: Any, numbers: Any, games: Any) -> "pd.DataFrame":
+        games = list(games)
         scores = {name: np.array([game[name] for game in games], float) for name in games[0]}
         marks: dict[str, Any] = {"solved": scores["return"] > match.env.solved_above}
         marks["seen"] = np.isin(names, list(match.seen))
@@ -162,37 +166,44 @@ def play_matches(
         where = {"level": names, "seat": seats, "episode": numbers}
         return pd.DataFrame(where | scores | marks | match.columns)
 
-    threads = ThreadPoolExecutor(THREADS)
+    pool = ThreadPoolExecutor(THREADS)
     try:
-        # A function stays in this thread, where the user's own settings and interrupts reach it.
-        jobs = [None if match.has_function else threads.submit(played, match) for match in matches]
-        frames = [job.result() if job else played(m) for job, m in zip(jobs, matches, strict=True)]
-        return pd.concat(frames, ignore_index=True)
+        # Every batch is handed to the pool first, so that it plays while the frames are made.
+        playing = [begun(match) for match in matches]
+        return pd.concat([frame(*each) for each in playing], ignore_index=True)
     finally:
-        ended.set()  # After an interrupt, each thread stops at the end of its batch.
-        threads.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=True)  # After an interrupt, no new batch begins.
 
 
 def play_games(
-    match: Match, read: Reader, key: Array, levels: Sequence[Any], agents: Any, ended: Any = None
-) -> list[Any]:
+    match: Match, read: Reader, key: Array, levels: Sequence[Any], agents: Any, pool: Any = None
+) -> Iterator[Any]:
     """What `read` makes of one episode on each of `levels`, with the policy as its `agents`."""
     if not match.has_function:
         play = partial(_read_episodes, read, match.env, match.player, match.partner)
-        return in_batches(play, key, levels, agents, ended)
+        return in_batches(play, key, levels, agents, pool)
 
     def step_by_step(key: Array, batch: Any, games: Any) -> Any:
         count = len(set(games))  # A batch is filled up with repeats.
         first, played = stepped_episodes(match, key, batch, agents[games], count)
         return read(match.env, first, played, agents[games])
 
+    # A function stays in this thread, where the user's own settings and interrupts reach it.
     return in_batches(step_by_step, key, levels, np.arange(len(levels)))
 
 
-@partial(quick_jit, static_argnames=("read", "env"))
 def _read_episodes(read: Reader, env: Environment, *game: Any) -> Any:
-    """`game` is the rest of the arguments of `first_episodes`, which end with the agents."""
-    return read(env, *first_episodes(env, *game), game[-1])
+    """`game` is the rest of the arguments of `first_episodes`: two players, and last the agents."""
+    is_recurrent = any(player and player.is_recurrent for player in game[:2])
+    return _reader(jax.jit if is_recurrent else quick_jit)(read, env, *game)
+
+
+@cache
+def _reader(jit: Any) -> Any:
+    def episodes(read: Reader, env: Environment, *game: Any) -> Any:
+        return read(env, *first_episodes(env, *game), game[-1])
+
+    return jit(episodes, static_argnames=("read", "env"))
 
 
 @partial(jax.jit, static_argnames="env")
@@ -217,26 +228,32 @@ episode_scores = partial(_read_episodes, _scores)
 
 
 def in_batches(
-    function: Callable[..., Any], key: Array, levels: Sequence[Any], agents: Any, ended: Any = None
-) -> list[Any]:
+    function: Callable[..., Any], key: Array, levels: Sequence[Any], agents: Any, pool: Any = None
+) -> Iterator[Any]:
     """`function(key, levels, agents)` for each game, run in batches of a few fixed shapes.
 
-    Another thread can stop the work between two batches, by setting the `Event` `ended`.
+    With a `pool` of threads they run side by side, and only to read the results waits for them.
     """
     by_shape: dict[Any, list[int]] = {}
     for index, level in enumerate(levels):
         by_shape.setdefault(np.shape(jax.tree.leaves(level)[0]), []).append(index)
-    results: dict[int, Any] = {}
+    batches = []
     for shape, games in by_shape.items():
         room = max(BATCH_CELL_PAIRS // int(np.prod(shape)) ** 2, 1)
-        size = min(1 << (len(games) - 1).bit_length(), MAX_BATCH, 1 << room.bit_length() - 1)
-        for begin in range(0, len(games), size):
-            if ended and ended.is_set():
-                raise CancelledError
-            batch = games[begin : begin + size]
-            padded = np.resize(batch, size)
-            stacked = stack([levels[index] for index in padded])
-            own_key = jax.random.fold_in(key, batch[0])
-            output = function(own_key, stacked, np.asarray(agents)[padded])
-            results.update(zip(batch, unstack(output), strict=False))
-    return [results[index] for index in range(len(levels))]
+        # A batch is a power of two or a multiple of 32, so that few sizes need compiling.
+        enough = min(1 << (len(games) - 1).bit_length(), 32 * math.ceil(len(games) / 32))
+        size = min(enough, MAX_BATCH, 1 << room.bit_length() - 1)
+        batches += [(games[begin : begin + size], size) for begin in range(0, len(games), size)]
+
+    def played(batch: list[int], size: int) -> dict[int, Any]:
+        padded, own_key = np.resize(batch, size), jax.random.fold_in(key, batch[0])
+        output = function(own_key, stack([levels[i] for i in padded]), np.asarray(agents)[padded])
+        return dict(zip(batch, unstack(output), strict=False))
+
+    def in_order(outputs: Iterable[dict[int, Any]]) -> Iterator[Any]:
+        results = {index: game for output in outputs for index, game in output.items()}
+        yield from (results[index] for index in range(len(levels)))
+
+    if pool:
+        return in_order(pool.map(played, *zip(*batches, strict=True)))
+    return in_order([played(*each) for each in batches])

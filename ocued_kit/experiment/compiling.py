@@ -42,7 +42,8 @@ def program(
     """
     fixed, variables = _split(runner)
     blank = Blank(key or (type(runner), *fixed.items()), type(runner), fixed)
-    with suppress(Exception):  # A user's code may need a variable's value, as in `if rate > 0`.
+    # A user's code may need a variable's value, as in `if rate > 0`. The kit's own never does.
+    with suppress(*[Exception] if key else []):
         jitted = _shared(jit, blank, **options)
         return partial(jitted, variables), jitted.trace(variables, *arguments)
     jitted = jit(lambda _: runner, **options)

@@ -92,6 +92,7 @@ def trace_play(runner: Runner, states: list[Any], mesh: Mesh | None, key: Hashab
     arguments = batch, 1, np.zeros(len(batch), np.uint32)
     # A run keeps its `anneal_steps` when it is extended, and so it keeps its program too.
     quick = runner.anneal_steps < LONG_RUN and runner.player.network.settings.encoder == "dense"
+    quick &= not runner.player.is_recurrent
     options = {"most": _most_rounds(runner), "mesh": mesh, "quick": quick}
     return program(jit_play, runner, key, *arguments, **options)
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
+from flax.traverse_util import unflatten_dict
 from pydantic import ConfigDict
 
 from ocued_kit.arguments import as_path
@@ -168,7 +169,7 @@ def read_policy(path: Path, needs_code: bool = True) -> Policy:
 def _with_advice(header: dict[str, Any], arrays: tensor_file.Arrays, folder: Path) -> Policy:
     """`stored_policy`, whose refusal says how to use the code that a run keeps."""
     try:
-        return stored_policy(header, arrays)
+        return stored_policy(header, arrays, folder.is_relative_to(SHIPPED_GAMES.parent))
     except KitError as error:
         if not (folder / CODE).is_dir():
             raise
@@ -178,7 +179,9 @@ def _with_advice(header: dict[str, Any], arrays: tensor_file.Arrays, folder: Pat
         ) from None
 
 
-def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
+def stored_policy(
+    header: dict[str, Any], arrays: tensor_file.Arrays, is_shipped: bool = False
+) -> Policy:
     """The policy with this card and these flattened weights, unless its code has changed."""
     card = PolicyCard.checked(header)
     card = card.model_copy(update=groups_for(NETWORKS[card.network.architecture], header))
@@ -186,6 +189,8 @@ def stored_policy(header: dict[str, Any], arrays: tensor_file.Arrays) -> Policy:
         note = f"This policy is from an earlier release. Edits to its {part} go unseen."
         print(note, file=sys.stderr)
     wide = {name: array.astype(np.float32) for name, array in arrays.items()}
+    if is_shipped:  # A test checks their shapes, which takes far longer than to read them.
+        return Policy(card, jax.device_put(unflatten_dict(wide, sep="/")))
     return Policy(card, tensor_file.unflatten(wide, weight_shapes(card)))
 
 

@@ -63,7 +63,7 @@ def prepare_study(home: Path, source: str) -> Path:
     study, partners = read_study(EXAMPLE if is_example else path, stored if has_begun else None)
     for round in tqdm(study.rounds(arrival=1), "Checking the rounds", leave=False, disable=None):
         with about(f"{path}: {round.partner} in {round.kitchen}"):
-            new_game(study, partners, round, arrival=1)  # So participants find it compiled.
+            new_game(study, partners, round, arrival=1).compiled.result()  # Before anyone comes.
     with opened(folder, study):
         for number, (name, who) in enumerate(partners.items()):
             if isinstance(who, Policy):  # The page gets a copy, so a later edit reaches nobody.

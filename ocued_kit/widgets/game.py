@@ -1,5 +1,6 @@
 """An episode that goes on one step at a time, because people are playing in it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,17 @@ from ocued_kit.evaluation.matches import Match
 from ocued_kit.evaluation.partners import NoView, Resolved, as_recorded
 from ocued_kit.models.building import refuse_joint
 
-_begin, _step = quick_jit(Arena.begin), quick_jit(Arena.step)
+_COMPILER = ThreadPoolExecutor(1)
+
+
+@quick_jit
+def _begin(arena: Arena, seed: Array, levels: Any) -> ArenaState:
+    return arena.begin(jax.random.key(seed), levels)
+
+
+@quick_jit
+def _step(arena: Arena, seed: Array, state: ArenaState, actions: Array) -> Any:
+    return arena.step(jax.random.fold_in(jax.random.key(seed), state.step), state, actions)
 
 
 class LiveGame:
@@ -32,20 +43,19 @@ class LiveGame:
         seats, other = ((0, 1), None) if partner == PERSON else ((seat,), match.player)
         refuse_joint(match.player)
         self._arena = Arena(self.env, NoView(), seats, None, other)
-        self._state = _begin(
-            self._arena, jax.random.key(self.seed), stack([*match.levels.values()])
-        )
+        self._state = _begin(self._arena, self.seed, stack([*match.levels.values()]))
         self._caller = self._arena.caller(partner)
         self.states = unstack(self._state.games.state)
         self.actions: list[np.ndarray] = []
         self.rewards: list[float] = []
         self.done = False
-        # Compile now, and not at the first key. A function may remember, so another is asked.
+        # The step compiles while the kitchen is shown. A function may remember, so it is spared.
         stays = self._caller and self._arena.caller(lambda seen: self.env.stay_action)
-        self._played([self.env.stay_action] * 2, stays)
+        self.compiled = _COMPILER.submit(self._played, [self.env.stay_action] * 2, stays)
 
     def step(self, actions: list[int]) -> None:
         """Take people's actions, by seat. That of a seat with no person in it is ignored."""
+        self.compiled.result()
         self._state, *played = self._played(actions, self._caller)
         outcome, taken = jax.device_get(played)
         self.states += unstack(self._state.games.state)
@@ -61,5 +71,4 @@ class LiveGame:
     def _played(self, actions: list[int], caller: Caller | None) -> tuple[ArenaState, Any, Array]:
         own = np.array([actions[seat] for seat in self._arena.seats], np.int32)
         arena = self._arena.after_asking(caller, self._state)
-        key = jax.random.fold_in(jax.random.key(self.seed), len(self.actions))
-        return _step(arena, key, self._state, own)
+        return _step(arena, self.seed, self._state, own)

@@ -123,3 +123,16 @@ def test_an_interrupt_ends_a_long_evaluation_within_a_batch_or_two(monkeypatch):
     finally:
         signal.signal(signal.SIGINT, handler)
     assert len(batches) < 50  # Of 196.
+
+
+def test_the_batches_of_one_match_are_played_side_by_side(monkeypatch):
+    both = threading.Barrier(2, timeout=20)
+
+    def meet(*arguments):
+        both.wait()
+        return {"return": arguments[-1], "stalled": arguments[-1]}
+
+    monkeypatch.setattr(crossplay, "_read_episodes", meet)
+    monkeypatch.setattr(crossplay, "THREADS", 2)
+    played = ok.evaluate("stay", "cramped_room", "stay", episodes=256)
+    assert played["return"].tolist() == played["seat"].tolist() == [0] * 256 + [1] * 256

@@ -55,9 +55,9 @@ def test_a_users_code_sees_what_has_changed_and_may_branch_on_a_setting(own_name
 
 @pytest.mark.parametrize(
     ("preset", "steps", "quick"),
-    [("quick", 10**6, True), ("quick", 10**8, False), ("paper", 1, False)],
+    [("quick", 10**6, True), ("quick", 10**8, False), ("paper", 1, False), ("maze", 1, False)],
 )
-def test_only_a_short_run_without_convolutions_is_compiled_quickly(
+def test_only_a_short_run_without_convolutions_or_memory_is_compiled_quickly(
     preset, steps, quick, monkeypatch
 ):
     monkeypatch.setattr(engine, "program", lambda *_, **options: options["quick"])

@@ -23,6 +23,7 @@ POLICIES = ["run", "grid.safetensors", "local.safetensors", "maze.safetensors"]
 
 def test_a_whole_game_follows_the_rules_with_no_compiling_and_no_new_sprite(caplog):
     play = Play("cramped_room", "chef", seat=1)
+    play._game.compiled.result()
     with jax.log_compiles():
         for time in range(405):
             play._do_step([0, time % 6])

@@ -65,7 +65,7 @@ def meet(
         cook = Either(cook.view, cooks(policy.player), is_wary[chef][:, None])
     games = [level for level in match.levels.values() for _ in range(episodes)]
     record = partial(_played, match.env, (policy.player, cook, partner))
-    played = in_batches(record, jax.random.key(seed), games, np.arange(len(games)) % 2)
+    played = list(in_batches(record, jax.random.key(seed), games, np.arange(len(games)) % 2))
 
     axes = {"level": list(match.levels), "episode": range(episodes), "step": steps}
     frame = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
