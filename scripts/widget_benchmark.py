@@ -51,7 +51,7 @@ STOPWATCH = """(root, selector) => {
 PLAY = "Play('counter_circuit', real_time={})"
 MOVES = ["ArrowLeft", "ArrowRight"]
 ROWS = {
-    "Play beside chef, turn by turn": (PLAY.format(False), ".ok-number", MOVES),
+    "Play, turn by turn": (PLAY.format(False), ".ok-number", MOVES),
     "LevelEditor, to the verdict": (
         "LevelEditor('counter_circuit')",
         ".ok-verdict",

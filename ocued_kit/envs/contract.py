@@ -127,11 +127,6 @@ class Player(struct.PyTreeNode):
         return False
 
     @property
-    def is_recurrent(self) -> bool:
-        """Whether it has a recurrent network, for which XLA's quick options are too slow."""
-        return False
-
-    @property
     def is_joint(self) -> bool:
         """Whether it chooses for all agents together, and so cannot have a partner."""
         return False

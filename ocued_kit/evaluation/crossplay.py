@@ -27,6 +27,7 @@ from ocued_kit.evaluation.schedule import Policies, schedule
 from ocued_kit.evaluation.stepping import first_episodes, stepped_episodes
 from ocued_kit.learning.parallel import THREADS
 from ocued_kit.learning.rollout import Rollout
+from ocued_kit.models.building import is_recurrent
 from ocued_kit.models.policy import Policy
 
 MAX_EPISODES = 10_000
@@ -194,8 +195,7 @@ def play_games(
 
 def _read_episodes(read: Reader, env: Environment, *game: Any) -> Any:
     """`game` is the rest of the arguments of `first_episodes`: two players, and last the agents."""
-    is_recurrent = any(player and player.is_recurrent for player in game[:2])
-    return _reader(jax.jit if is_recurrent else quick_jit)(read, env, *game)
+    return _reader(jax.jit if any(map(is_recurrent, game[:2])) else quick_jit)(read, env, *game)
 
 
 @cache

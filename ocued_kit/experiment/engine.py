@@ -21,6 +21,7 @@ from ocued_kit.experiment.config import Config
 from ocued_kit.experiment.memory import least_bytes, require_memory
 from ocued_kit.learning.parallel import ENVS, THREADS
 from ocued_kit.learning.ppo import Metrics
+from ocued_kit.models.building import is_recurrent
 from ocued_kit.runners.fitting import repeat
 from ocued_kit.runners.runner import Runner, RunnerState
 
@@ -92,7 +93,7 @@ def trace_play(runner: Runner, states: list[Any], mesh: Mesh | None, key: Hashab
     arguments = batch, 1, np.zeros(len(batch), np.uint32)
     # A run keeps its `anneal_steps` when it is extended, and so it keeps its program too.
     quick = runner.anneal_steps < LONG_RUN and runner.player.network.settings.encoder == "dense"
-    quick &= not runner.player.is_recurrent
+    quick &= not is_recurrent(runner.player)
     options = {"most": _most_rounds(runner), "mesh": mesh, "quick": quick}
     return program(jit_play, runner, key, *arguments, **options)
 

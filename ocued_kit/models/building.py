@@ -37,6 +37,11 @@ def refuse_joint(*players: Player) -> None:
         )
 
 
+def is_recurrent(player: Player | None) -> bool:
+    """Whether it has a recurrent network, which plays slowly with XLA's quick options."""
+    return isinstance(player, NetworkPlayer) and player.network.settings.memory != "none"
+
+
 def new_player(env: Environment, view: str, **network: Any) -> NetworkPlayer:
     """A player with no weights yet, for a `Runner`. `network` are its `network.*` settings."""
     check_view(env, view)

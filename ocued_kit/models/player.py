@@ -28,10 +28,6 @@ class NetworkPlayer(Player):
         return self.network.settings.critic == "mappo"
 
     @property
-    def is_recurrent(self) -> bool:
-        return self.network.settings.memory != "none"
-
-    @property
     def is_joint(self) -> bool:
         return self.network.is_joint
 
