@@ -15,15 +15,26 @@ from ocued_kit.source_hash import is_users
 
 SOLUTIONS = "ocued_course.solutions"
 GAP = re.compile(r"(=|return|^) *\.\.\. *(#.*)?$", re.MULTILINE)
-CANNOT_COMPILE = (
-    "JAX cannot compile this. Use `jnp` in place of `np`, and `jnp.where` in place of an `if` on "
-    "an array."
-)
+CANNOT_COMPILE = {  # By the kind of error. The first that fits is given.
+    jax.errors.TracerBoolConversionError: (
+        "Python's `if`, `and`, `or` and `max` cannot read an array. Use `jnp.where` to choose "
+        "between values and `runners.either` between functions, and `&`, `|` and `jnp.maximum`."
+    ),
+    jax.errors.NonConcreteBooleanIndexError: (
+        "`x[mask]` has a size that depends on the data. Keep every entry, and use `jnp.where`. "
+        "To skip a write, give it an index past the end."
+    ),
+    jax.errors.UnexpectedTracerError: "Does a function change its argument in place, as `|=` does?",
+    jax.errors.JAXTypeError: "Use `jnp` in place of `np`, and do not turn an array into a number.",
+}
 HINTS = {  # By words of the error that an answer raises.
     "broadcast|shapes": "Is an axis wrong?",
     "positional-only": "Give these arguments in their order, without names.",
     "a callable value|should be callable": "Give the functions themselves, without calling them.",
     "branches must have|cond branch": "Both branches must return the same things, in one order.",
+    "rank should be at least 1": "What is no batch must stay out of `vmap`. Put it in a `lambda`.",
+    "Expected dict, got None": "`either` runs its first function if the test is true.",
+    "does not accept dtype": "`|` and `&` are for true and false. Compare first, as in `(x > 0)`.",
     "carry input and carry output": "What a `scan` carries must keep its form from step to step.",
 }
 
@@ -85,8 +96,8 @@ def compiles(function: Callable[..., Any], *arguments: Any) -> None:
     """Refuse a function that training could not compile."""
     try:
         results = jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*arguments)[1]
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
-        raise AssertionError(CANNOT_COMPILE) from None
+    except tuple(CANNOT_COMPILE) as error:
+        raise AssertionError(_why_not_compiled(error)) from None
     assert not isinstance(results, list), "Training needs an array, not a list. Use `jnp.array`."
 
 
@@ -102,10 +113,15 @@ def _failure(error: Exception) -> str:
     own = [(frame, line) for frame, line in frames if _is_students(frame.f_globals.get("__name__"))]
     text = "".join(step.line or "" for step in traceback.StackSummary.extract(own[-1:]))
     where = f"Your line `{text}` fails." if text else "The check cannot use this answer."
-    if isinstance(error, jax.errors.JAXTypeError | jax.errors.JAXIndexError):
-        return f"{where} {CANNOT_COMPILE}"
+    if isinstance(error, tuple(CANNOT_COMPILE)):
+        return f"{where} {_why_not_compiled(error)}"
     hints = "".join(f" {hint}" for words, hint in HINTS.items() if re.search(words, str(error)))
     return f"{where}{hints} {type(error).__name__}: {error}"
+
+
+def _why_not_compiled(error: Exception) -> str:
+    advice = next(words for kind, words in CANNOT_COMPILE.items() if isinstance(error, kind))
+    return f"JAX cannot compile this. {advice}"
 
 
 def _is_students(module: str | None) -> bool:

@@ -59,6 +59,7 @@ def select(select):
     assert slots != [4, 1, 3], "This replaces the lowest scores. Replace the lowest chances."
     assert slots != [0, 1, 4], "These are the most likely levels. Replace the least likely."
     assert slots == [2, 3, 4], "`slots` must list the levels from the lowest chance up."
+    assert min(enters) >= 0, "`~` is for true and false. Count the losses, and then test `== 0`."
     assert enters != [True, False, True], "When one child loses, the worse ones stay out too."
     assert enters == [True, False, False], (
         "Compare the children, in their `order`, with the scores in their `slots`. "
@@ -95,6 +96,9 @@ def accel_round(accel_round):
         assert buffer.last_edits == replays * (rounds.EDITS + 1), (
             "Give the candidates' `edits` to the last `offer`."
         )
+        assert buffer.with_edits == 1, (
+            "Give `edits` to the last `offer` alone. Replayed levels are no candidates."
+        )
         used = {
             "the_coin": runner.coin,
             "the_candidates": games.levels.key,
@@ -124,7 +128,7 @@ def buffer(scores):
 @checked
 def soup_test(soup_test):
     scores = jnp.array([0.7, 0.3, 0.5, 0.9, 0.6])
-    soups, last_scores = jnp.array([0, 3, 0, 2, 1]), jnp.array([0.0, 0.0, 0.4, 0.2, 0.0])
+    soups, last_scores = jnp.array([0.0, 3, 0, 2, 1]), jnp.array([0.0, 0.0, 0.4, 0.2, 0.0])
     found = np.asarray(soup_test(scores, soups, last_scores), float)
     assert found.shape == (5,), "Give one score for each level."
     assert found[0] == 0, "A level where no soup was ever served must score 0."

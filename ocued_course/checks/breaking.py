@@ -16,7 +16,10 @@ def broken(level):
     chef, script = chef["return"].mean(), script["return"].mean()
     found = f"The chef earns {chef:.0f}, and the script {script:.0f}."
     assert script > 0, f"{found} The script fails too, so this shows no regret."
-    assert chef < script / 5, f"{found} The chef still does too well."
+    assert chef < script / 5, (
+        f"{found} The chef still does too well. Try a long way that is one cell wide, in which "
+        "the chefs cannot pass each other."
+    )
     return f"Right. {found} The estimated regret is {script - chef:.0f}."
 
 

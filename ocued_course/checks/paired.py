@@ -14,7 +14,9 @@ def regret(regret):
     try:
         found = np.asarray(regret(a.copy(), p.copy()), float)
     except (ValueError, TypeError) as error:
-        raise AssertionError(f"It fails: {error} {by_level}") from error
+        pairwise = "To compare each number with 0, use `jnp.maximum`, and not `max`."
+        advice = by_level if "broadcast" in str(error) else pairwise
+        raise AssertionError(f"It fails: {error} {advice}") from error
     assert found.shape == (len(a),), by_level
     right = a.max(1) - p.mean(1)
     mistakes = {

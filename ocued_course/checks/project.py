@@ -1,5 +1,6 @@
 """The checks of notebook 14."""
 
+from operator import is_
 from types import SimpleNamespace
 
 import jax
@@ -28,12 +29,22 @@ def _same_form(found, buffer):
     assert forms[0] == forms[1], f"Arrays must keep their shapes and types. Yours are {forms[0]}."
 
 
+def _unchanged(function, *arguments, buffer):
+    """What `function` gives, unless it changes the dictionary `buffer` among its arguments."""
+    before = jax.tree.leaves(buffer)
+    results = function(*arguments)
+    assert all(map(is_, jax.tree.leaves(buffer), before)), (
+        "This changes the buffer that it was given. Make a copy with `|`, and not with `|=`."
+    )
+    return results
+
+
 @checked
 def score(score):
     random = np.random.default_rng(1)
     advantages, values = (
         random.normal(size=(5, 4, 2)),
-        random.random((5, 4, 2)) - [[0], [0], [0], [1]],
+        random.random((5, 4, 2)) - [[0], [0.4], [0], [1]],
     )
     soups, last = np.zeros((5, 4)), np.array([0, 0, 0.4, 0.2])
     soups[2, [1, 3]], passes = 20, np.array([0, 1, 1, 1])
@@ -49,6 +60,9 @@ def score(score):
             passes * abs(advantages).mean((0, 2)) / below
         ),
         "Divide by what the critic predicted.": passes * squares**0.5,
+        "Take the mean of the values first, and only then the maximum with 0.": (
+            passes * squares**0.5 / (values.clip(0).mean((0, 2)) + 0.02)
+        ),
         "A negative mean value must count as 0.": passes * squares**0.5 / (mean + 0.02),
     }
     given = tuple(map(jnp.array, (advantages, values, soups, last)))
@@ -97,7 +111,7 @@ def chances(chances):
 @checked
 def draw(draw):
     buffer, p = _buffer([0.2, 0.9, 0.5, 0.1], [3, 5, 7, 9], 10), jnp.array([0.2, 0.0, 0.8, 0.0])
-    results = draw(jax.random.key(0), dict(buffer), p, 500)
+    results = _unchanged(draw, jax.random.key(0), buffer, p, 500, buffer=buffer)
     assert isinstance(results, tuple) and len(results) == 2, "Return the buffer and the slots."
     found, slots = results
     _same_form(found, buffer)
@@ -105,7 +119,7 @@ def draw(draw):
     assert jnp.issubdtype(slots.dtype, jnp.integer), "Give the slots' numbers, not their scores."
     assert set(slots.tolist()) <= {0, 2}, "This draws a slot that has no chance. Use `p`."
     assert 0.7 < (slots == 2).mean() < 0.9, "Draw each slot at random, with its chance in `p`."
-    other = draw(jax.random.key(1), dict(buffer), p, 500)[1]
+    other = draw(jax.random.key(1), buffer, p, 500)[1]
     assert (slots != other).any(), "Every key gives the same slots. Use the key."
     assert found["draws"] == 510, "`draws` counts levels, so it must grow by `count`."
     last = found["last_drawn"].tolist()
@@ -123,7 +137,7 @@ def admit(admit):
         buffer = _buffer(held, [1, 2, 3, 4, 5], 10)
         levels = jax.tree.map(lambda x: x[:3] + 10, buffer["levels"])
         given = jnp.array(p), levels, jnp.array(scores)
-        found = admit(dict(buffer), *given)
+        found = _unchanged(admit, buffer, *given, buffer=buffer)
         _same_form(found, buffer)
         compiles(admit, buffer, *given)
         numbers, cells = (found["levels"][name].tolist() for name in ("number", "cells"))
@@ -156,7 +170,7 @@ class _Bare(rounds.StandIn):
     env = SimpleNamespace(
         random_level=lambda key: rounds.Levels(jnp.array(rounds.NEW), jax.random.key_data(key))
     )
-    envs = 4
+    envs, soup = 4, 20.0
 
     def new_levels(self, key, count=None):
         return jax.vmap(self.env.random_level)(jax.random.split(key, self.envs))
@@ -166,32 +180,40 @@ class _Bare(rounds.StandIn):
         return learned.replace(learned=learned.learned[0]), *others
 
     def trial(self, student, rollout):
-        ones, soups = jnp.ones((1, self.envs, 2)), 20.0 * (rollout.levels.kind == rounds.NEW)
+        ones, soups = jnp.ones((1, self.envs, 2)), self.soup * (rollout.levels.kind == rounds.NEW)
         return SimpleNamespace(advantage=0.25 * ones, value=0.98 * ones, env_reward=soups[None])
+
+
+class _Barren(_Bare):
+    """No soup is ever served, and a round is large enough to show how levels are drawn."""
+
+    envs, soup = 10, 0.0
 
 
 @checked
 def robust_plr(robust_plr):
-    def after(held, **settings):
-        buffer = _buffer(held * [0.5] + (10 - held) * [EMPTY], 10 * [0], 3)
+    def after(held, runner=_Bare, last_drawn=10 * [0], **settings):
+        buffer = _buffer(held + (10 - len(held)) * [EMPTY], last_drawn, 3)
         buffer["levels"] = rounds.Levels(
             jnp.full(10, rounds.REPLAYED), jnp.zeros((10, 2), "uint32")
         )
-        state, happened = rounds.run(lambda *x: robust_plr(*x, **settings), _Bare(), extra=buffer)
+        state, happened = rounds.run(lambda *x: robust_plr(*x, **settings), runner(), extra=buffer)
         _same_form(state.extra, buffer)
         assert isinstance(happened.rollout, rounds.Games), "A `Round` begins with the rollout."
         rounds.fresh_keys(state, the_games=happened.rollout.key)
         return state.extra, state.student.learned, happened.rollout.levels
 
-    _, _, levels = after(1, replay_chance=1.0)
+    _, _, levels = after([0.5], replay_chance=1.0)
     assert levels.kind[0] == rounds.NEW, "Do not replay until `least_fill` of the slots are filled."
-    buffer, learned, levels = after(3, replay_chance=0.0)
+    buffer, learned, levels = after(3 * [0.5], replay_chance=0.0)
     assert levels.kind[0] == rounds.NEW, "Replay only with the probability `replay_chance`."
     assert len(np.unique(levels.key, axis=0)) == 4, "Each new level needs a key of its own."
     assert not learned, "This learns from new levels. Robust PLR only scores them."
-    assert np.isclose(buffer["scores"], 0.25).sum() == 4, "Score the new levels, and admit them."
+    assert np.isclose(buffer["scores"], 0.25).sum() == 4, (
+        "Score the new levels, admit them, and keep that buffer as the state's `extra`."
+    )
     assert buffer["draws"] == 3, "A round that replays nothing must not count any draws."
-    buffer, learned, levels = after(3, replay_chance=1.0)
+    buffer, learned, levels = after(3 * [0.5], replay_chance=1.0)
     assert levels.kind[0] == rounds.REPLAYED, (
         "With enough levels and a chance of 1, it must replay."
     )
@@ -201,4 +223,12 @@ def robust_plr(robust_plr):
     assert (scores > EMPTY).sum() == 3, "Replayed levels are held already. Do not admit them again."
     assert scores[drawn].all(), "Give `score` the last scores of the replayed levels."
     assert np.allclose(scores[drawn], 0.25), "Each replayed level gets its new score."
+    assert after(3 * [0.0], replay_chance=1.0)[1], "A slot whose level scores 0 is filled too."
+    scores = after(3 * [0.5], _Barren, replay_chance=0.0)[0]["scores"]
+    assert (scores == 0).sum() == 7, "A new level has no last score. Give `score` zeros for those."
+    # Slot 0 has the highest score, and slot 9 alone is stale.
+    uneven = np.linspace(1, 0.1, 10).tolist(), _Barren, 9 * [3] + [0]
+    for slot, settings in {0: {"beta": 0.05, "rho": 0.0}, 9: {"rho": 1.0}}.items():
+        drawn = after(*uneven, replay_chance=1.0, **settings)[0]["last_drawn"] > 3
+        assert drawn.sum() == drawn[slot] == 1, "Give the round's `beta` and `rho` to `chances`."
     return "Right."

@@ -48,6 +48,7 @@ class Buffer(struct.PyTreeNode):
     offered: Any = 0  # The kinds of level that were offered to it, as digits.
     last: Any = None  # The games of the last offer.
     last_edits: Any = -1
+    with_edits: Any = 0  # How many offers came with counts of edits.
 
 
 class Teacher(struct.PyTreeNode):
@@ -66,6 +67,10 @@ class StandIn:
 
     def __init__(self, replays=False):
         self.is_replay, self.coin = replays, None
+
+    @property
+    def env(self):
+        raise AssertionError("Use the runner's methods in the table. `new_levels` draws levels.")
 
     def new_levels(self, key, count=None):
         return Levels(NEW, _numbers(key, "new_levels"))
@@ -99,11 +104,13 @@ class StandIn:
         order = "`offer` takes the buffer, a student and a rollout, in that order."
         _expect(order, (buffer, Buffer), (student, Student), (rollout, Games))
         offered = 10 * buffer.offered + rollout.levels.kind
-        edits = -1 if edits is None else edits[0]
-        return buffer.replace(offered=offered, last=rollout, last_edits=edits), jnp.ones(self.envs)
+        edited, edits = buffer.with_edits + (edits is not None), -1 if edits is None else edits[0]
+        kept = buffer.replace(offered=offered, last=rollout, last_edits=edits, with_edits=edited)
+        return kept, jnp.ones(self.envs)
 
     def children(self, key, levels, scores, edits):
         _expect("`children` takes a key, the levels, their scores and edits.", (levels, Levels))
+        assert len(edits) == self.envs, "Give `children` the edits of the drawn `slots` alone."
         kind = jnp.where(levels.kind == REPLAYED, EDITED, levels.kind)
         return Levels(kind, _numbers(key, "children")), edits + 1
 
@@ -125,7 +132,7 @@ class StandIn:
 def run(function, runner, **parts):
     """The state after one round, and what happened in it."""
     games = Games(Levels(0, KEY), Student(), KEY)
-    buffer = Buffer(jnp.full(runner.envs, EDITS), last=games)
+    buffer = Buffer(jnp.full(3 * runner.envs, EDITS), last=games)
     parts = {"buffer": buffer, "teacher": Teacher(), "antagonist": Student(ANTAGONIST)} | parts
     state = ok.RunnerState(jax.random.wrap_key_data(KEY), parts.pop("student", Student()), **parts)
     results = function(runner, state)
