@@ -26,7 +26,7 @@ RUNS = {"chef-detour": ("chef", {}), "chef-local": ("local", {})}
 RUNS |= {f"chef-{name}": ("quick", {"curriculum": name}) for name in CURRICULA}
 RUNS["chef-paired"][1]["env.generator"] = "paper"  # As in the study.
 RUNS["example"] = "quick", {"curriculum": "accel", "env.generator": "paper"}
-RUNS["challenge"] = "challenge", {"seed": 2}  # The middle one of three, on validation.
+RUNS["challenge"] = "challenge", {"seed": 2}
 # Of all the walkers in experiments/maze.toml, this one solves most of the validation mazes.
 RUNS["walker"] = "maze", {"curriculum": "accel", "env.walls": 25, "seed": 3}
 RECIPES = ("chef", "challenge-partners")  # Each has a file in experiments/.

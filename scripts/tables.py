@@ -148,24 +148,22 @@ def maze() -> Rows:
         f"`{name}`": counts(rows)
         | {f"{test}, %": cell(of_arm(rows, test)) for test in ("validation", "test")}
         for name, rows in arms("maze").items()
-        if "+" not in name
     }
 
 
 def teachers() -> Rows:
-    """By kind of kitchen. A gain is over the frozen teacher, with Welch's interval over seeds."""
+    """By kind of kitchen. A gain is over the frozen teacher."""
     runs, rows = arms("teachers"), {}
     for name, own in runs.items():
-        suite, validation = of_arm(own, "suite"), of_arm(own, "validation")
+        suite = of_arm(own, "suite")
         kinds = suite.columns.map(kind_of)
         onions = suite.loc[:, kinds == "onions"].mean(axis=1)
         rows[f"`{name}`"] = {
-            "suite": cell(suite),
-            "gain": gain(runs, name, "suite"),
+            "mean": cell(suite),
+            "gain": over_frozen(runs, name, "suite"),
             "no hand-off": cell(suite.loc[:, kinds == "none"]),
             "other hand-offs": cell(suite.loc[:, kinds == "other"]),
             "onion hand-offs, by seed": ", ".join(f"{mean:.0f}" for mean in onions),
-            "validation": cell(validation),
         }
     return rows
 
@@ -176,13 +174,17 @@ def kind_of(name: str) -> str:
     return "onions" if facts.must_pass[0] else "other" if facts.needs_handoff else "none"
 
 
-def gain(runs: dict[str, pd.DataFrame], name: str, test: str) -> str:
-    """Of an arm over its frozen twin, if it has one."""
-    if (frozen := f"{name}, frozen") not in runs:
-        return ""
-    means = [of_arm(runs[each], test).mean(axis=1) for each in (name, frozen)]
+def gain(scores: pd.DataFrame, control: pd.DataFrame) -> str:
+    """The difference of two means, with Welch's interval over seeds. Both are [seed, level]."""
+    means = scores.mean(axis=1), control.mean(axis=1)
     low, high = stats.ttest_ind(*means, equal_var=False).confidence_interval()
-    return f"{means[0].mean() - means[1].mean():+.0f} ({low:z.0f} to {high:z.0f})"
+    return f"{means[0].mean() - means[1].mean():+z.0f} ({low:z.0f} to {high:z.0f})"
+
+
+def over_frozen(runs: dict[str, pd.DataFrame], name: str, test: str) -> str:
+    """The gain of an arm over its frozen twin, if it has one."""
+    frozen = runs.get(f"{name}, frozen")
+    return "" if frozen is None else gain(of_arm(runs[name], test), of_arm(frozen, test))
 
 
 def maze_teachers() -> Rows:
@@ -191,30 +193,23 @@ def maze_teachers() -> Rows:
         rows[f"`{name}`"] = {}
         for test in ("validation", "test"):
             rows[f"`{name}`"][f"{test}, %"] = cell(of_arm(own, test))
-            rows[f"`{name}`"][f"gain in {test}"] = gain(runs, name, test)
+            rows[f"`{name}`"][f"gain in {test}"] = over_frozen(runs, name, test)
     return rows
 
 
 def ablations() -> Rows:
-    """The arms whose names have a plus sign. What stands before it names their control."""
-    rows = {}
-    for experiment in ("ablations", "maze"):
-        file = tomllib.loads((ROOT / "experiments" / f"{experiment}.toml").read_text())
-        for name in (name for name in file["arms"] if "+" in name):
-            base, changes = name.partition("+")[0], dotted(file["arms"][name])
-            for key in ("curriculum", "env.generator", "seeds"):
-                changes.pop(key, None)
-            if base in CONTROLS:
-                control = of_study("validation", CONTROLS[base]).mean(axis=1)
-            else:
-                control = of_arm(arms(experiment)[base], "validation").mean(axis=1)
-            scores = of_arm(arms(experiment)[name], "validation")
-            rows[f"`{name}`"] = {
-                "change": ", ".join(f"`{key}={value}`" for key, value in changes.items()),
-                "five seeds without it": f"{control.min():.0f} to {control.max():.0f}",
-                "with it": cell(scores),
-                "its hand-offs": cell(scores.filter(regex=HAND_OFFS)),
-            }
+    """In the suite. What stands before the plus sign in an arm's name is its control."""
+    file, rows = tomllib.loads((ROOT / "experiments/ablations.toml").read_text()), {}
+    for name, own in arms("ablations").items():
+        changes, scores = dotted(file["arms"][name]), of_arm(own, "suite")
+        del changes["curriculum"]
+        control = of_study("suite", CONTROLS[name.partition("+")[0]])
+        rows[f"`{name}`"] = {
+            "change": ", ".join(f"`{key}={value}`" for key, value in changes.items()),
+            "mean": cell(scores),
+            "gain": gain(scores, control),
+            "gain in hand-offs": gain(*(x.filter(regex=HAND_OFFS) for x in (scores, control))),
+        }
     return rows
 
 
