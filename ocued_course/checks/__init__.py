@@ -15,7 +15,7 @@ from ocued_kit.source_hash import is_users
 
 SOLUTIONS = "ocued_course.solutions"
 GAP = re.compile(r"(=|return|^) *\.\.\. *(#.*)?$", re.MULTILINE)
-CANNOT_COMPILE = {  # By the kind of error. The first that fits is given.
+CANNOT_COMPILE: dict[type[Exception], str] = {  # The first that fits is given.
     jax.errors.TracerBoolConversionError: (
         "Python's `if`, `and`, `or` and `max` cannot read an array. Use `jnp.where` to choose "
         "between values and `runners.either` between functions, and `&`, `|` and `jnp.maximum`."
