@@ -15,7 +15,8 @@ def regret(regret):
         found = np.asarray(regret(a.copy(), p.copy()), float)
     except (ValueError, TypeError) as error:
         pairwise = "To compare each number with 0, use `jnp.maximum`, and not `max`."
-        advice = by_level if "broadcast" in str(error) else pairwise
+        is_axis = isinstance(error, np.exceptions.AxisError) or "broadcast" in str(error)
+        advice = by_level if is_axis else pairwise
         raise AssertionError(f"It fails: {error} {advice}") from error
     assert found.shape == (len(a),), by_level
     right = a.max(1) - p.mean(1)

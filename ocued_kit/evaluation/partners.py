@@ -18,7 +18,7 @@ from ocued_kit.evaluation.population import HELD_OUT, Population, load_populatio
 from ocued_kit.models.player import NetworkPlayer
 from ocued_kit.models.policy import SHIPPED, HasPolicy, Policy, load_policy, locate, refuse_edits
 from ocued_kit.source_hash import drop_stale_programs
-from ocued_kit.storage.places import run_folders
+from ocued_kit.storage.places import POLICY_FILE, run_folders
 
 Who = str | Path | Policy | HasPolicy | Function
 Seeds = Who | Iterable[Who]  # One policy, or several seeds of one: their folder, or a list.
@@ -99,7 +99,7 @@ def seeds_of(entry: Any) -> list[Any]:
 
 def resolve_seeds(entry: Seeds) -> list[Resolved]:
     """Each seed of a policy that is to be tested. It may also be a baseline or `specialist`."""
-    is_own = Path(SPECIALIST).is_file() or Path(SPECIALIST, "policy.safetensors").is_file()
+    is_own = Path(SPECIALIST).is_file() or Path(SPECIALIST, POLICY_FILE).is_file()
     names = BASELINES if is_own else (*BASELINES, SPECIALIST)
     return [resolve(seed, names, "policy") for seed in seeds_of(entry)]
 
@@ -161,11 +161,11 @@ def trained_player(env: Environment, policy: Policy) -> NetworkPlayer:
 
 def player_for(env: Environment, who: Resolved) -> Player:
     """The player that a resolved policy, function or baseline stands for."""
+    if isinstance(who, Policy):
+        return trained_player(env, who)
     drop_stale_programs(type(env))
     if callable(who):
         return stand_in(env, who)
-    if isinstance(who, Policy):
-        return trained_player(env, who)
     if who == "scripted":
         return env.scripted()
     return BlindPlayer(NoView(), (env.stay_action,) if who == "stay" else (*range(env.actions),))

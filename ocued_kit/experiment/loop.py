@@ -90,7 +90,7 @@ def train_seeds(
     with tqdm(desc=label, total=total, initial=learned(), disable=not label, **units) as bar:
         engine = Engine(runner, [seed.state for seed in seeds], config, plan.program_key)
         bar.unpause()  # Compiling happens once, so it must not count in the time that is left.
-        bar.set_postfix_str("nothing learned yet")
+        bar.set_postfix_str("")
         with closing(engine):
             engine.start([seed.next_stop(seed.state) for seed in seeds])
             while engine.playing:
