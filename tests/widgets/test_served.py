@@ -90,6 +90,7 @@ def served(folder, *arguments, stop, port=0):
             assert lines[2].startswith("opened http://127.0.0.1:"), lines
             address, own = lines[2].split()[1], psutil.Process(process.pid)
             assert address in lines[1]
+            psutil.wait_procs(own.children(), PATIENCE)  # The "browser" must not pass for a kernel.
             yield SimpleNamespace(address=address, process=own, kernels=lambda: kernels_of(own))
             kernels = kernels_of(own)
         finally:
