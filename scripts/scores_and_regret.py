@@ -1,12 +1,13 @@
-"""Set each level score against true regret, for a student who has learned from random levels.
+"""Set each level score against true regret, for students who have learned from random levels.
 
-    python scripts/scores_and_regret.py runs/results/dr/seed-0 runs/maze/maze-dr/seed-0
+    python scripts/scores_and_regret.py runs/results/dr runs/maze/maze-dr
 
-A score comes from one round, as in training. Regret is the mean of other rounds, so that the two
-share no luck.
+It writes figures/data/scores.csv, with rows for each seed in those folders. A score comes from one
+round, as in training. Regret is the mean of other rounds, so that the two share no luck.
 """
 
 import sys
+from pathlib import Path
 
 import jax
 import pandas as pd
@@ -15,7 +16,9 @@ import ungated  # noqa: F401  It registers that score.
 import ocued_kit as ok
 from ocued_kit.experiment.plan import make_plan
 from ocued_kit.runners import SCORES
+from ocued_kit.storage.places import run_folders
 
+FILE = Path(__file__).parents[1] / "figures/data/scores.csv"
 LEVELS, ROUNDS = 1024, 4
 NAMES = ["max-mc", "positive-advantage", "absolute-advantage", "mna", "negative-return"]
 NAMES += ["ungated", "relative-advantage", "hard-but-possible", "oracle-regret"]
@@ -45,10 +48,15 @@ def measure(run: ok.Run, settings: dict[str, object]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    chef, walker = map(ok.load_run, sys.argv[1:])
-    tables = {
-        "rooms": measure(chef, {}),
-        "paper": measure(chef, {"env.generator": "paper"}),
-        "maze": measure(walker, {"env.walls": 60}),
+    chefs, walkers = (run_folders(Path(folder)) for folder in sys.argv[1:])
+    places = {
+        "rooms": (chefs, {}),
+        "paper": (chefs, {"env.generator": "paper"}),
+        "maze": (walkers, {"env.walls": 60}),
     }
-    print(pd.concat(tables, axis=1).round(2).to_string())
+    tables = {
+        (place, run.config.seed): measure(run, settings)
+        for place, (folders, settings) in places.items()
+        for run in map(ok.load_run, folders)
+    }
+    pd.concat(tables, names=["levels", "seed", "score"]).round(3).to_csv(FILE)

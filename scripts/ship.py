@@ -27,7 +27,7 @@ RUNS |= {f"chef-{name}": ("quick", {"curriculum": name}) for name in CURRICULA}
 RUNS["chef-paired"][1]["env.generator"] = "paper"  # As in the study.
 RUNS["example"] = "quick", {"curriculum": "accel", "env.generator": "paper"}
 RUNS["challenge"] = "challenge", {"seed": 2}
-# Of all the walkers in experiments/maze.toml, this one solves most of the validation mazes.
+# Of five seeds, this one solved most of the validation mazes. On another processor, choose again.
 RUNS["walker"] = "maze", {"curriculum": "accel", "env.walls": 25, "seed": 3}
 RECIPES = ("chef", "challenge-partners")  # Each has a file in experiments/.
 CLONES = {"human-clone": "train", "human-proxy": "test"}  # The half of the games that each learns.

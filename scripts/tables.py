@@ -282,6 +282,29 @@ def people() -> Rows:
     }
 
 
+def clones(forms: dict[str, str]) -> Rows:
+    """The columns that `forms` names, for each player that has any of them."""
+    rows = pd.read_csv(DATA / "clones.csv", index_col="who").rename(columns=SHORT)[[*forms]]
+    return {
+        who: {column: "" if pd.isna(x) else forms[column].format(x) for column, x in row.items()}
+        for who, row in rows.dropna(how="all").iterrows()
+    }
+
+
+def scores_and_regret() -> Rows:
+    means = pd.read_csv(DATA / "scores.csv").groupby(["score", "levels"], sort=False).mean()
+    rows = {}
+    for score, own in means.groupby("score", sort=False):
+        own, is_score = own.droplevel("score"), own["correlation"].notna().all()
+        row = {
+            f"`{levels}`": f"{x.regret:.{2 if levels == 'maze' else 0}f}, {x.solvable:.0%}"
+            for levels, x in own.iterrows()
+        }
+        ranks = ", ".join(f"{x:z.2f}" for x in own["correlation"].dropna())
+        rows[f"`{score}`" if is_score else score] = row | {"rank correlation, in each": ranks}
+    return rows
+
+
 def held_out() -> Rows:
     """The ratings in each kitchen's `population.json`."""
     ratings = []
@@ -314,6 +337,13 @@ TABLES: dict[str, Callable[[], Rows]] = {
     ),
     "challenge-parts": challenge_parts,
     "people": people,
+    "clones": partial(
+        clones,
+        dict.fromkeys([*SHORT.values(), "generated"], "{:.0f}")
+        | dict.fromkeys(["stay", "stalled"], "{:.0%}"),
+    ),
+    "log-loss": partial(clones, dict.fromkeys(["train", "test"], "{:.2f}")),
+    "scores-and-regret": scores_and_regret,
     "held-out": held_out,
     "scorecard": scorecard.table,
 }
