@@ -2,7 +2,7 @@
 
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
 from ocued_kit.figures.tables import Source, Tables, comparable, method, required, worded
 from ocued_kit.plots import returns
@@ -59,7 +59,9 @@ def speed(source: Source = None) -> Figure:
     ax.set(xscale="log", yscale="log", xlabel="envs stepped at once", ylabel="steps a second")
     ax.set_xticks(rates["envs"].unique(), [f"{count:,}" for count in rates["envs"].unique()])
     ax.tick_params(axis="x", which="minor", length=0)
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.yaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.yaxis.set_minor_locator(NullLocator())
     ax.set_title(plain(rates["machine"].iloc[0]), fontsize=10)
     as_given(ax.legend(frameon=False))
     return figure
