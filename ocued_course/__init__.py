@@ -21,7 +21,7 @@ from ocued_kit.runners.buffer import Buffer, fingerprints
 from ocued_kit.runners.runner import Runner
 from ocued_kit.storage.places import CONFIG_FILE
 
-__all__ = ["RUNS", "overwrite", "runner_of", "students", "train", "use_drive"]
+__all__ = ["RUNS", "folder", "overwrite", "runner_of", "students", "train", "use_drive"]
 
 RUNS = Path("runs")
 
@@ -31,6 +31,11 @@ def use_drive() -> None:
     global RUNS
     importlib.import_module("google.colab.drive").mount("/content/drive")
     RUNS = Path("/content/drive/MyDrive/ocued-runs")
+
+
+def folder(name: str, *settings: Any) -> Path:
+    """A folder of `RUNS`. The same settings give the same folder, and others give another."""
+    return RUNS / f"{name}-{hashlib.sha256(''.join(map(str, settings)).encode()).hexdigest()[:10]}"
 
 
 def train(
@@ -48,9 +53,8 @@ def train(
         named: Any of `curriculum`, `seed`, `steps`, `levels`, `partner` and `init`.
     """
     plan = make_plan(preset, given(settings) | arguments(**named))
-    mark = hashlib.sha256(f"{plan.config.model_dump_json()}{plan.hashes()}{seeds}".encode())
-    folder = RUNS / f"{plan.config.curriculum}-{mark.hexdigest()[:10]}"
-    return training.train(preset, folder, settings=settings, seeds=seeds, **named)
+    out = folder(plan.config.curriculum, plan.config.model_dump_json(), plan.hashes(), seeds)
+    return training.train(preset, out, settings=settings, seeds=seeds, **named)
 
 
 def runner_of(run: Run, changes: Mapping[str, Any] | None = None) -> tuple[Runner, Student]:

@@ -32,6 +32,10 @@ HINTS = {  # By words of the error that an answer raises.
     "positional-only": "Give these arguments in their order, without names.",
     "a callable value|should be callable": "Give the functions themselves, without calling them.",
     "branches must have|cond branch": "Both branches must return the same things, in one order.",
+    "object has no attribute '(kind|levels|replace|draws|edits)'": (
+        "Do you unpack the results of a method in the wrong order?"
+    ),
+    "inhomogeneous shape": "Give one flat array of numbers, and no lists inside a list.",
     "rank should be at least 1": "What is no batch must stay out of `vmap`. Put it in a `lambda`.",
     "Expected dict, got None": "`either` runs its first function if the test is true.",
     "does not accept dtype": "`|` and `&` are for true and false. Compare first, as in `(x > 0)`.",

@@ -107,6 +107,7 @@ def accel_round(accel_round):
         if replays:
             used |= {"the_draw": happened.rollout.levels.key, "learning": happened.rollout.key}
         rounds.fresh_keys(state, **used)
+        rounds.with_keys(accel_round, runner)
     return "Right."
 
 

@@ -23,6 +23,7 @@ def sample_levels(sample_levels):
     cells = np.asarray(levels["cells"])
     assert cells.ndim == 2, "This is one level. Make a key for each level, and use `jax.vmap`."
     assert len(cells) == 5, f"For a `count` of 5, this gives {len(cells)} levels."
+    assert len(sample_levels(env, jax.random.key(0), 3)["cells"]) == 3, "Make `count` levels."
     assert len(np.unique(cells, axis=0)) == 5, "The levels are equal. Each needs a key of its own."
     assert not np.isin(cells, others["cells"]).any(), "Other keys give the same levels. Use `key`."
     compiles(lambda key: sample_levels(env, key, 5), jax.random.key(0))
@@ -35,6 +36,7 @@ def dr_round(dr_round):
     rounds.fresh_keys(state, the_levels=happened.rollout.levels.key, the_games=happened.rollout.key)
     assert state.student.learned, "The state keeps the old student, so nothing is ever learned."
     assert state.student.learned == rounds.NEW, "Learn once in a round, from the new levels."
+    rounds.with_keys(dr_round, rounds.StandIn())
     return "Right."
 
 

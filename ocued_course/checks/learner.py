@@ -171,4 +171,9 @@ def improve(improve):
     )
     assert not np.array_equal(found, other), "The minibatches are always the same. Use the key."
     compiles(lambda key: after(key)[0], jax.random.key(0))
+    # Here each step halves the weights.
+    sgd, squares = optax.sgd(0.25), lambda weights, _: (weights["by game"] ** 2).sum()
+    left = improve(jax.random.key(0), squares, sgd, weights, sgd.init(weights), batch, 2)[0]
+    assert left["by game"][0] > 0, "Take each gradient at the newest weights, those of the carry."
+    assert left["by game"][0] == 25, "Make `count` minibatches, and one step for each."
     return "Right."

@@ -49,4 +49,5 @@ def kept(to_keep):
     assert 2 not in kept, "This keeps a level with shaped reward but no soup. It may be impossible."
     assert kept != {0, 4}, "This keeps the highest returns. Keep the lowest."
     assert kept == {3, 5}, "Another level has a soup and a lower return."
+    assert on_six_levels(lambda trial: to_keep(trial, 3)).shape == (3,), "Give `count` indices."
     return "Right."

@@ -1,5 +1,7 @@
 """The checks of notebook 5."""
 
+import re
+
 import jax.numpy as jnp
 import numpy as np
 
@@ -15,9 +17,11 @@ def regret(regret):
         found = np.asarray(regret(a.copy(), p.copy()), float)
     except (ValueError, TypeError) as error:
         pairwise = "To compare each number with 0, use `jnp.maximum`, and not `max`."
-        is_axis = isinstance(error, np.exceptions.AxisError) or "broadcast" in str(error)
-        advice = by_level if is_axis else pairwise
-        raise AssertionError(f"It fails: {error} {advice}") from error
+        assert not re.search("truth value|as an integer", str(error)), pairwise
+        assert not isinstance(error, np.exceptions.AxisError), by_level
+        assert "broadcast" not in str(error), by_level
+        raise
+    assert found.ndim, f"{by_level} To compare each number with 0, use `jnp.maximum`."
     assert found.shape == (len(a),), by_level
     right = a.max(1) - p.mean(1)
     mistakes = {
@@ -65,6 +69,7 @@ def paired_round(paired_round):
     assert happened.rollout.student.role == rounds.PROTAGONIST, "Log the protagonist's rollout."
     used = {"the_protagonist": own.key, "the_antagonist": other.key, "teaching": state.teacher.key}
     rounds.fresh_keys(state, the_designs=own.levels.key, **used)
+    rounds.with_keys(paired_round, rounds.StandIn())
     return "Right."
 
 

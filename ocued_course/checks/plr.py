@@ -57,6 +57,7 @@ def plr_round(plr_round):
         rounds.fresh_keys(
             state, the_coin=runner.coin, the_levels=games.levels.key, the_games=games.key
         )
+        rounds.with_keys(plr_round, runner)
     return "Right."
 
 

@@ -1,5 +1,6 @@
 """The checks of notebook 14."""
 
+from functools import partial
 from operator import is_
 from types import SimpleNamespace
 
@@ -192,14 +193,14 @@ class _Barren(_Bare):
 
 @checked
 def robust_plr(robust_plr):
+    def holding(held, last_drawn=10 * [0]):
+        levels = rounds.Levels(jnp.full(10, rounds.REPLAYED), jnp.tile(rounds.KEY, (10, 1)))
+        return _buffer(held + (10 - len(held)) * [EMPTY], last_drawn, 3) | {"levels": levels}
+
     def after(held, runner=_Bare, last_drawn=10 * [0], **settings):
-        buffer = _buffer(held + (10 - len(held)) * [EMPTY], last_drawn, 3)
-        buffer["levels"] = rounds.Levels(
-            jnp.full(10, rounds.REPLAYED), jnp.zeros((10, 2), "uint32")
-        )
+        buffer = holding(held, last_drawn)
         state, happened = rounds.run(lambda *x: robust_plr(*x, **settings), runner(), extra=buffer)
         _same_form(state.extra, buffer)
-        assert isinstance(happened.rollout, rounds.Games), "A `Round` begins with the rollout."
         rounds.fresh_keys(state, the_games=happened.rollout.key)
         return state.extra, state.student.learned, happened.rollout.levels
 
@@ -231,4 +232,19 @@ def robust_plr(robust_plr):
     for slot, settings in {0: {"beta": 0.05, "rho": 0.0}, 9: {"rho": 1.0}}.items():
         drawn = after(*uneven, replay_chance=1.0, **settings)[0]["last_drawn"] > 3
         assert drawn.sum() == drawn[slot] == 1, "Give the round's `beta` and `rho` to `chances`."
+    _chance_in(partial(robust_plr, replay_chance=0.5), holding(10 * [0.5]))
     return "Right."
+
+
+def _chance_in(robust_plr, buffer):
+    """Refuse a round whose coin, draws and games are not each random in their own way."""
+    states, happened, _ = rounds.with_keys(robust_plr, _Bare(), 32, extra=buffer)
+    levels, keys = happened.rollout.levels, jax.random.wrap_key_data(happened.rollout.key)
+    replays = levels.kind[:, 0] == rounds.REPLAYED
+    assert 0 < replays.mean() < 1, "Toss a coin in each round, with a key from `state.key`."
+    drawn = np.unique(states.extra["last_drawn"][replays], axis=0)
+    assert len(drawn) > 1, "Every round draws the same slots. Use a key from `state.key`."
+    same_coin = jax.vmap(jax.random.bernoulli)(keys) == replays
+    same_levels = jax.vmap(_Bare().new_levels)(keys).key == levels.key
+    assert not same_coin.all(), "One key serves the coin and the games. Each needs its own."
+    assert not same_levels.any(), "One key serves the levels and the games. Each needs its own."

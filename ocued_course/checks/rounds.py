@@ -4,6 +4,8 @@ Its levels, games and students are a few numbers that say where each came from. 
 round shows what was played and learned, in whatever form the round is written.
 """
 
+from copy import copy
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -19,6 +21,7 @@ NEW, REPLAYED, EDITED, DESIGNED = 1, 2, 3, 4  # The kinds of level.
 PROTAGONIST, ANTAGONIST = 0, 1
 EDITS = 7  # Of the levels in the buffer. A child has one more.
 KEY = np.array([0, 5], np.uint32)
+CONSTANT = "Every round draws the same numbers. All its keys must come from `state.key`."
 
 
 class Levels(struct.PyTreeNode):
@@ -120,26 +123,48 @@ class StandIn:
 
     def regret(self, state, antagonist, protagonist):
         order = "`regret` takes the state, and then the rollouts of the two students."
-        _expect(order, (antagonist, Games), (protagonist, Games))
+        _expect(order, (state, ok.RunnerState), (antagonist, Games), (protagonist, Games))
         return antagonist, protagonist
 
     def teach(self, key, teacher, designing, reward, student):
         order = "`teach` takes a key, the teacher, `designing`, the reward and the student."
         _expect(order, (teacher, Teacher), (designing, Designing), (reward, tuple))
+        _expect("The last argument of `teach` is `state.student`.", (student, Student))
         return Teacher(reward, _numbers(key, "teach")), {}
 
 
 def run(function, runner, **parts):
     """The state after one round, and what happened in it."""
-    games = Games(Levels(0, KEY), Student(), KEY)
-    buffer = Buffer(jnp.full(3 * runner.envs, EDITS), last=games)
-    parts = {"buffer": buffer, "teacher": Teacher(), "antagonist": Student(ANTAGONIST)} | parts
-    state = ok.RunnerState(jax.random.wrap_key_data(KEY), parts.pop("student", Student()), **parts)
+    state = first_state(runner, **parts)
     results = function(runner, state)
     kinds = [type(each) for each in results] if isinstance(results, tuple) else []
     assert kinds == [ok.RunnerState, runners.Round], "Return the new state, and then a `Round`."
     assert isinstance(results[0].student, Student), "`state.student` must hold a student."
-    jax.eval_shape(lambda state: function(type(runner)(), state), state)  # It must compile.
+    assert isinstance(results[1].rollout, Games), "A `Round` begins with the rollout."
+    jax.eval_shape(partial(function, copy(runner)), state)  # It must compile.
+    return results
+
+
+def first_state(runner, **parts):
+    games = Games(Levels(0, KEY), Student(), KEY)
+    buffer = Buffer(jnp.full(3 * runner.envs, EDITS), last=games)
+    parts = {"buffer": buffer, "teacher": Teacher(), "antagonist": Student(ANTAGONIST)} | parts
+    return ok.RunnerState(jax.random.wrap_key_data(KEY), Student(), **parts)
+
+
+def with_keys(function, runner, count=2, **parts):
+    """The states, `Round`s and coins from `count` keys. Refuse a round that ignores its key."""
+
+    def one(key):
+        own = copy(runner)
+        state, happened = function(own, first_state(runner, **parts).replace(key=key))
+        return state.replace(key=_numbers(state.key, "state.replace")), happened, own.coin
+
+    results = jax.jit(jax.vmap(one))(jax.random.split(jax.random.key(1), count))
+    for leaf in jax.tree.leaves(results):
+        # The first state holds `KEY`, and a branch that plays nothing leaves zeros.
+        if leaf.dtype == KEY.dtype and (leaf != KEY).any() and leaf.any():
+            assert (leaf != leaf[0]).any(), CONSTANT
     return results
 
 
@@ -150,6 +175,7 @@ def fresh_keys(state, **used):
         "The new state has the old key, so every round would draw the same numbers."
     )
     used = {name: key for name, key in used.items() if key is not None}
+    assert all(key.any() for key in used.values()), CONSTANT  # That is `jax.random.key(0)`.
     used |= {"the next round": following, "the split": KEY}
     for (first, one), (second, other) in combinations(used.items(), 2):
         names = f"{first} and {second}".replace("_", " ")
