@@ -76,7 +76,7 @@ def cell(scores: pd.DataFrame, name: str = "mean") -> str:
 
 
 def with_interval(figures: dict[str, float], name: str, digits: int = 0) -> str:
-    value, low, high = (f"{figures[name + end]:.{digits}f}" for end in ("", "_low", "_high"))
+    value, low, high = (f"{figures[name + end]:z.{digits}f}" for end in ("", "_low", "_high"))
     return value if low == "nan" else f"{value} ({low} to {high})"
 
 
@@ -137,7 +137,7 @@ def counts(rows: pd.DataFrame) -> dict[str, str]:
 def other_budgets() -> Rows:
     return {
         f"`{name}`": counts(rows)
-        | in_a_set(of_arm(rows, "validation"))
+        | in_a_set(of_arm(rows, "suite"))
         | {"test kitchens": cell(of_arm(rows, "test"))}
         for name, rows in arms("budgets").items()
     }
