@@ -25,7 +25,7 @@ from ocued_kit.figures.tables import Tables
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "figures" / "data"
-PAGES = [ROOT / f"docs/{x}.md" for x in ("results", "curricula", "challenge", "partners", "people")]
+PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if "<!-- table" in page.read_text("utf-8")]
 MARKED = re.compile(r"(<!-- table: ([\w-]+) -->\n\n)(?:\|.*\n)*")
 HAND_OFFS = "^(?:pass|share|handoff)"  # How the names of those kitchens begin.
 STUDY = Tables(DATA)
@@ -44,9 +44,9 @@ def of_study(table: str, label: str, value: str = "mean_return") -> pd.DataFrame
 
 @cache
 def arms(experiment: str) -> dict[str, pd.DataFrame]:
-    """The returns of each arm of an experiment. A row may stand for a whole group of kitchens."""
+    """The returns of each arm of an experiment."""
     rows = pd.read_csv(DATA / "experiments" / f"{experiment}.csv")
-    return dict(list(rows.assign(episodes=rows.get("episodes", 1)).groupby("runs", sort=False)))
+    return dict(list(rows.groupby("runs", sort=False)))
 
 
 def of_arm(rows: pd.DataFrame, test: str) -> pd.DataFrame:
@@ -58,8 +58,7 @@ def of_arm(rows: pd.DataFrame, test: str) -> pd.DataFrame:
 def by_seed(rows: pd.DataFrame, test: str, value: str = "return", levels: str = "") -> pd.Series:
     """Each seed's mean over the episodes of a test, on the levels whose names begin like that."""
     rows = rows[(rows["test"] == test) & rows["level"].str.startswith(levels)]
-    totals = (rows[value] * rows["episodes"]).groupby(rows["run"]).sum()
-    return totals / rows.groupby("run")["episodes"].sum()
+    return rows.groupby("run")[value].mean()
 
 
 def with_seeds(means: pd.Series, form: str = "**{:.0f}**") -> str:
@@ -258,19 +257,18 @@ def challenge_elsewhere() -> Rows:
     }
 
 
-def challenge_parts() -> Rows:
-    columns = {  # The arguments of `by_seed`.
-        "validation": ["validation"],
-        "self-play": ["self-play"],
-        "in `forced_coord`": ["self-play", "return", "forced_coord"],
-        "in `counter_circuit`": ["self-play", "return", "counter_circuit"],
-        "beside `held-out`": ["held-out"],
-    }
-    return {
-        name: {column: f"{by_seed(own, *how).mean():.0f}" for column, how in columns.items()}
-        | {"solved in self-play": f"{by_seed(own, 'self-play', 'solved').mean():.0%}"}
-        for name, own in arms("challenge-parts").items()
-    }
+def beside_the_first(experiment: str, tests: dict[str, str]) -> Rows:
+    """A gain is over the first arm, in the suite. `tests` has a heading for each other test."""
+    runs, rows = arms(experiment), {}
+    first, *_ = runs.values()
+    for name, own in runs.items():
+        suite = of_arm(own, "suite")
+        rows[name] = {
+            "the suite": cell(suite),
+            "gain": "" if own is first else gain(suite, of_arm(first, "suite")),
+            "hand-offs": cell(suite.filter(regex=HAND_OFFS)),
+        } | {heading: cell(of_arm(own, test)) for test, heading in tests.items()}
+    return rows
 
 
 def people() -> Rows:
@@ -305,6 +303,18 @@ def scores_and_regret() -> Rows:
     return rows
 
 
+def friend_or_foe() -> Rows:
+    """In the generator's kitchens. The chefs of one seed share their parts, so gains are paired."""
+    rows = pd.read_csv(DATA / "friend_or_foe.csv").query("kitchens == 'fresh kitchens'")
+    returns = rows.pivot_table("return", "seed", ["chef", "role"], sort=False)
+    return {
+        f"`{chef}`": {f"beside a {role}": cell(returns[chef][[role]]) for role in returns[chef]}
+        | {"mean": cell(returns[chef])}
+        | {"`judging` gains": "" if chef == "judging" else cell(returns["judging"] - returns[chef])}
+        for chef in rows["chef"].unique()
+    }
+
+
 def held_out() -> Rows:
     """The ratings in each kitchen's `population.json`."""
     ratings = []
@@ -335,7 +345,11 @@ TABLES: dict[str, Callable[[], Rows]] = {
     "challenge-5x5": partial(
         challenge, "challenge-5x5", ["cramped_room", "coord_ring", "forced_coord"]
     ),
-    "challenge-parts": challenge_parts,
+    "challenge-parts": partial(
+        beside_the_first,
+        "challenge-parts",
+        {"self-play": "test kitchens", "held-out": "beside `held-out`"},
+    ),
     "people": people,
     "clones": partial(
         clones,
@@ -344,6 +358,9 @@ TABLES: dict[str, Callable[[], Rows]] = {
     ),
     "log-loss": partial(clones, dict.fromkeys(["train", "test"], "{:.2f}")),
     "scores-and-regret": scores_and_regret,
+    "learners": partial(beside_the_first, "learners", {"test": "test kitchens"}),
+    "delays": partial(beside_the_first, "delays", {"test": "test kitchens"}),
+    "friend-or-foe": friend_or_foe,
     "held-out": held_out,
     "scorecard": scorecard.table,
 }
