@@ -1,4 +1,4 @@
-"""Write the docs' tables of returns, from figures/data and from the held-out partners' ratings.
+"""Write the docs' tables of results, from figures/data and from the held-out partners' ratings.
 
     python scripts/tables.py
 
@@ -227,17 +227,46 @@ def shipped(partners: list[str]) -> Rows:
     return rows
 
 
-def challenge(experiment: str, kitchens: Iterable[str]) -> Rows:
-    (own,), rows = arms(experiment).values(), {}
-    own = own[own["level"].isin(list(kitchens))]
-    for label, test in {"Self-play": "self-play", "Beside `held-out`": "held-out"}.items():
-        shares = with_seeds(share_of_specialist(of_arm(own, test)), "{:.0%}")
-        rows[label] = by_kitchen(of_arm(own, test).mean()) | {
-            "mean": with_seeds(by_seed(own, test)),
-            "solved": f"{by_seed(own, test, 'solved').mean():.0%}",
-            "share of `specialist`": shares if test == "held-out" else "",
-        }
-    return rows
+def by_test_kitchen(alone: list[pd.DataFrame], beside: list[pd.DataFrame]) -> Rows:
+    """Each list has the returns and the shares solved, as [seed, level]."""
+    shares = with_seeds(share_of_specialist(beside[0]), "{:.0%}")
+    tests = [("Self-play", *alone, ""), ("Beside `held-out`", *beside, shares)]
+    return {
+        label: by_kitchen(returns.mean())
+        | {"mean": with_seeds(returns.mean(axis=1)), "solved": f"{solved.mean(axis=None):.0%}"}
+        | {"share of `specialist`": share}
+        for label, returns, solved, share in tests
+    }
+
+
+def challenge() -> Rows:
+    alone, beside = (
+        [of_study(table, "challenge", value) for value in ("mean_return", "solved_rate")]
+        for table in ("self_play", "with_partners")
+    )
+    return by_test_kitchen(alone, beside)
+
+
+def challenge_5x5() -> Rows:
+    (own,) = arms("challenge-5x5").values()
+    own = own[own["level"].isin(["cramped_room", "coord_ring", "forced_coord"])]
+    alone, beside = (
+        [own[own["test"] == test].pivot_table(x, "run", "level") for x in ("return", "solved")]
+        for test in ("self-play", "held-out")
+    )
+    return by_test_kitchen(alone, beside)
+
+
+def speed() -> Rows:
+    rates = STUDY["speed"].pivot_table("steps_per_second", "envs", ["library", "view"]) / 1e6
+    ours, theirs = rates["ocued-kit"], rates["JaxMARL", "grid"]
+    rows = {
+        "`grid` view": ours["grid"].map("{:.2f}".format),
+        "JaxMARL, the same view": theirs.map("{:.2f}".format),
+        "**times JaxMARL**": (ours["grid"] / theirs).map("**{:.1f}**".format),
+        **{f"`{view}` view": ours[view].map("{:.2f}".format) for view in ("local", "route")},
+    }
+    return {label: row.rename("{:,}".format).to_dict() for label, row in rows.items()}
 
 
 def challenge_elsewhere() -> Rows:
@@ -340,11 +369,9 @@ TABLES: dict[str, Callable[[], Rows]] = {
     "ablations": ablations,
     "shipped-with-strangers": partial(shipped, ["held-out"]),
     "shipped": partial(shipped, ["self", "stay"]),
-    "challenge": partial(challenge, "challenge", SHORT),
+    "challenge": challenge,
     "challenge-elsewhere": challenge_elsewhere,
-    "challenge-5x5": partial(
-        challenge, "challenge-5x5", ["cramped_room", "coord_ring", "forced_coord"]
-    ),
+    "challenge-5x5": challenge_5x5,
     "challenge-parts": partial(
         beside_the_first,
         "challenge-parts",
@@ -363,6 +390,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     "friend-or-foe": friend_or_foe,
     "held-out": held_out,
     "scorecard": scorecard.table,
+    "speed": speed,
 }
 
 
