@@ -9,7 +9,7 @@ figures/data/experiments/NAME.csv is the `returns.csv` of experiments/NAME.toml.
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
