@@ -2,9 +2,9 @@
 
     python scripts/scorecard.py LABEL=POLICY...
 
-A policy may be a folder of seeds. The label is a shipped run, or the experiment file of seeds of
-which none is shipped. Its rows in figures/data/scorecard.csv are replaced: one for each seed,
-partner and kitchen, or kind of kitchen in the suite.
+A policy may be a folder of seeds. The label is a shipped run. Its rows in
+figures/data/scorecard.csv are replaced: one for each seed, partner and kitchen, or kind of
+kitchen in the suite.
 """
 
 import sys
@@ -88,8 +88,7 @@ def table() -> dict[str, dict[str, str]]:
     cells: dict[str, dict[str, str]] = {}
     for label, own in rows.groupby("policy"):
         seeds = pd.DataFrame({seed: marks(games) for seed, games in own.groupby("seed")})
-        has_shipped = seeds.shape[1] > 1 and not label.endswith(".toml")
-        shipped = ok.load_run(label).config.seed if has_shipped else None
+        shipped = ok.load_run(label).config.seed if seeds.shape[1] > 1 else None
         for name, values in seeds.iterrows():
             texts = values.map(("{:.1f}" if values.max() < 10 else "{:.0f}").format)
             shown = (f"**{text}**" if seed == shipped else text for seed, text in texts.items())
